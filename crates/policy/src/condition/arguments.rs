@@ -28,7 +28,7 @@ pub(crate) struct Reads {
     pub(crate) all: bool,
     /// The arguments that it names.
     pub(crate) names: BTreeSet<String>,
-    /// The members of other objects that it names.
+    /// The other keys that it names: of an object inside the arguments or, with `all`, of the arguments.
     pub(crate) fields: BTreeSet<String>,
     /// Whether it looks at the tool's annotations.
     pub(crate) definition: bool,
@@ -80,6 +80,9 @@ impl Parameters {
             }
             if reads.all && !self.by_name.contains_key(key) {
                 check_case(key, self.by_name.keys())?;
+                if !reads.names.contains(key) && !reads.fields.contains(key) {
+                    check_case(key, &reads.fields)?;
+                }
             }
         }
         let unnamed = reads

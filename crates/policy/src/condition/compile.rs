@@ -90,11 +90,15 @@ impl Checker<'_> {
                 entries.collect()
             }
             Expr::Call(call) => {
+                if self.compares_bound_variable(call) {
+                    call.args.iter().for_each(|side| self.note_keys(side));
+                }
                 rewrite(call).map_err(error)?;
                 let target = call.target.as_deref_mut();
                 target.into_iter().chain(&mut call.args).collect()
             }
             Expr::Comprehension(each) => {
+                self.note_keys(&each.iter_range);
                 self.visit(&mut each.iter_range, depth + 1)?;
                 self.bound
                     .extend([each.iter_var.clone(), each.accu_var.clone()]);
@@ -114,6 +118,24 @@ impl Checker<'_> {
         }
         self.bound.truncate(bound_before);
         Ok(())
+    }
+
+    fn compares_bound_variable(&self, call: &CallExpr) -> bool {
+        let is_bound =
+            |side: &IdedExpr| matches!(&side.expr, Expr::Ident(name) if self.bound.contains(name));
+        [operators::EQUALS, operators::NOT_EQUALS, operators::IN].contains(&&*call.func_name)
+            && call.args.iter().any(is_bound)
+    }
+
+    /// Notes a string, or those of a list, that a comprehension's variable takes or is compared with.
+    /// Only a call shows whether that variable holds keys, so they count as keys.
+    fn note_keys(&mut self, node: &IdedExpr) {
+        let items = match &node.expr {
+            Expr::List(list) => list.elements.as_slice(),
+            _ => std::slice::from_ref(node),
+        };
+        let keys = items.iter().filter_map(string_literal);
+        self.reads.fields.extend(keys.map(str::to_owned));
     }
 
     /// Notes the use of a variable: of one of its fields, or of the whole.

@@ -338,3 +338,38 @@ async fn a_declared_key_in_another_case_does_not_pass_a_rule_on_all_keys() {
         assert!(scene.call("write", refused, &cx).await.is_err());
     }
 }
+
+#[tokio::test]
+async fn an_undeclared_key_in_another_case_does_not_pass_a_rule_that_names_it() {
+    for condition in [
+        "'wipe' in @",
+        "@.exists(k, k == 'wipe')",
+        "!@.all(k, 'wipe' != k)",
+        "@.exists(k, k in ['hard', 'wipe'])",
+        "@.exists(k, k in {'wipe': 1})",
+        "['hard', 'wipe'].exists(k, k in @)",
+        "'wipe' in @.map(k, k)",
+    ] {
+        for (place, outer) in [("args", "@"), ("args.a", r#"{"a": @}"#)] {
+            let condition = condition.replace('@', place);
+            for (key, expected) in [("Other", true), ("wipe", false), ("Wipe", false)] {
+                let arguments = outer.replace('@', &json!({key: 1}).to_string());
+                let ran = runs(&condition, &arguments).await;
+                assert_eq!(ran, expected, "{condition} with {arguments}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_key_is_not_refused_for_resembling_some_other_string_of_the_condition() {
+    for condition in [
+        "!args.exists(k, k.lowerAscii() == 'wipe')",
+        "!args.exists(k, k in ['wipe', 'Wipe'])",
+        "args.exists(k, k == 'Wipe' && args[k] == 'wipe')",
+        "args.path == 'wipe'",
+    ] {
+        let ran = runs(condition, r#"{"path": "a", "Wipe": "b"}"#).await;
+        assert!(ran, "{condition}");
+    }
+}
