@@ -3,12 +3,12 @@
 //! Linux maps a program's code 64 KiB at a time. Left where they are, those functions are spread over
 //! two thirds of the binary, all of which then counts as resident and is mapped at each start.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};
 
-/// A pattern of a function's symbol on each line, from `cargo xtask link-order`. One that matches
-/// nothing does no harm.
+/// A function's symbol on each line, from `cargo xtask link-order`. One that matches nothing does no harm.
 const ORDER: &str = "link-order.txt";
 
 fn main() -> io::Result<()> {
@@ -18,10 +18,14 @@ fn main() -> io::Result<()> {
     }
     let folder = variable("OUT_DIR");
     let script = Path::new(&folder).join("link-order.ld");
+    let order = fs::read_to_string(ORDER)?;
+    // A symbol ends in a hash, which changes with the compiler and the dependencies. Without it, a
+    // name also matches every other instance of a generic function, so those come second.
+    let unhashed = order.lines().filter_map(|symbol| symbol.rsplit_once("17h"));
+    let unhashed = BTreeSet::from_iter(unhashed.map(|(name, _)| format!("{name}17h*")));
+    let patterns = order.lines().chain(unhashed.iter().map(String::as_str));
     let sections = String::from_iter(
-        fs::read_to_string(ORDER)?
-            .lines()
-            .map(|symbol| format!("*(.text.{symbol})\n")),
+        patterns.map(|symbol| format!("*(.text.{symbol} .text.unlikely.{symbol})\n")),
     );
     fs::write(
         &script,

@@ -75,29 +75,37 @@ impl Binary {
 
     /// The given binary, else the one that the tests use.
     pub(crate) fn or_debug(&self) -> anyhow::Result<PathBuf> {
-        self.or_built(&["--workspace", &shared_features()?, "--all-targets"])
+        self.or_built(&["build", "--workspace", &shared_features()?, "--all-targets"])
     }
 
     /// The given binary, else a release build.
     pub(crate) fn or_release(&self) -> anyhow::Result<PathBuf> {
-        self.or_built(&["--release", "--package", "toolrail"])
+        self.or_built(&["build", "--release", "--package", "toolrail"])
     }
 
-    /// The given binary, else that of `cargo build SELECTION`.
-    pub(crate) fn or_built(&self, selection: &[&str]) -> anyhow::Result<PathBuf> {
+    /// The given binary, else that of `cargo COMMAND`.
+    pub(crate) fn or_built(&self, command: &[&str]) -> anyhow::Result<PathBuf> {
         match &self.binary {
             Some(path) => path
                 .canonicalize()
                 .with_context(|| format!("--binary {}", path.display())),
-            None => executable(selection, "toolrail"),
+            None => built_by(command, CLI),
         }
     }
 }
 
 /// Runs `cargo build SELECTION` and gives the path of the binary or example called `name`.
 pub(crate) fn executable(selection: &[&str], name: &str) -> anyhow::Result<PathBuf> {
-    let messages =
-        output(cargo(&["build", "--message-format=json-render-diagnostics"]).args(selection))?;
+    built_by(&[&["build"], selection].concat(), name)
+}
+
+fn built_by(command: &[&str], name: &str) -> anyhow::Result<PathBuf> {
+    let (verb, args) = command.split_at(1);
+    let messages = output(
+        cargo(verb)
+            .arg("--message-format=json-render-diagnostics")
+            .args(args),
+    )?;
     messages
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())

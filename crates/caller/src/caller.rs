@@ -242,8 +242,8 @@ impl fmt::Display for Caller {
                 ..
             }) => {
                 f.write_str(self.api_key_name().map_or("", |_| "key:"))?;
-                let mut shown = name.chars().filter(|c| !c.is_control());
-                shown.try_for_each(|c| write!(f, "{c}"))
+                name.split(char::is_control)
+                    .try_for_each(|part| f.write_str(part))
             }
             Some(Known {
                 name: Name::Fingerprint(kind),

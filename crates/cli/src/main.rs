@@ -4,6 +4,7 @@ mod args;
 mod chat;
 mod commands;
 mod failure;
+mod heap;
 mod launch;
 mod signals;
 mod sources;
@@ -22,10 +23,6 @@ fn main() -> ExitCode {
     let (command, global) = args::parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     #[cfg(unix)]
     toolrail_runtime::raise_open_file_limit();
-    // More threads would wait for each other at the heap's lock.
-    if matches!(&command, Command::Serve(args) if args.threads() <= 2) {
-        toolrail_runtime::use_one_heap();
-    }
     let is_serving = matches!(
         command,
         Command::Serve(_) | Command::Daemon(args::DaemonCommand::Run)

@@ -1,13 +1,13 @@
 //! Maps `/mcp` and `/agents/NAME/mcp` to views, for the callers that may use them.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use bytes::Bytes;
+use foldhash::HashMap;
 use futures_util::stream::BoxStream;
 use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode, header};
@@ -35,7 +35,8 @@ pub struct Gateway<B> {
 #[derive(Debug)]
 struct Current {
     settings: Arc<Settings>,
-    /// By the agent in the path, with the default view under `""`.
+    default_handler: OnceLock<Arc<McpHandler>>,
+    /// By the agent in the path.
     handlers: RwLock<HashMap<String, Arc<McpHandler>>>,
 }
 
@@ -92,9 +93,12 @@ impl<B: Backend> Gateway<B> {
     }
 
     fn handler(&self, current: &Current, agent: Option<&str>) -> Result<Arc<McpHandler>, String> {
-        let key = agent.unwrap_or_default();
-        if let Some(handler) = current.handlers.read().get(key) {
-            return Ok(handler.clone());
+        let known = match agent {
+            Some(agent) => current.handlers.read().get(agent).cloned(),
+            None => current.default_handler.get().cloned(),
+        };
+        if let Some(handler) = known {
+            return Ok(handler);
         }
         let view = self.backend.view(agent)?;
         let seal = current.settings.seal.clone();
@@ -106,8 +110,15 @@ impl<B: Backend> Gateway<B> {
                 .private(current.settings.verifier.is_some())
                 .events(self.backend.events()),
         );
-        current.handlers.write().insert(key.into(), handler.clone());
-        Ok(handler)
+        Ok(match agent {
+            Some(agent) => current
+                .handlers
+                .write()
+                .entry(agent.into())
+                .or_insert(handler)
+                .clone(),
+            None => current.default_handler.get_or_init(|| handler).clone(),
+        })
     }
 
     /// The agents that `access` lists and that are served here.
@@ -124,10 +135,10 @@ impl<B: Backend> Gateway<B> {
 
 impl Current {
     fn new(settings: Settings) -> Arc<Self> {
-        let handlers = RwLock::default();
         Arc::new(Self {
             settings: settings.into(),
-            handlers,
+            default_handler: OnceLock::new(),
+            handlers: RwLock::default(),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -101,14 +102,14 @@ impl HttpClient {
         }
         let (body, progress) = Upload::new(body);
         let request = Request::from_parts(head, body);
-        let sent = async {
+        let sent = pin!(async {
             let response = match &self.backend {
-                Backend::Pool(pool) => pool.send(request).await.map(|r| r.map(Source::Pool)),
+                Backend::Pool(pool) => pool.send(&uri, request).await.map(|r| r.map(Source::Pool)),
                 Backend::Reqwest(client) => Box::pin(send_with(client, request)).await,
             };
             let response = response.map_err(|failure| failure.of_request(&uri))?;
             ResponseBody::decoded(response)
-        };
+        });
         match progress.zip(self.write_timeout) {
             Some((progress, limit)) => Box::pin(progress.unless_stalled(limit, sent)).await,
             None => sent.await,

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, HOST, PROXY_AUTHORIZATION, RANGE, USER_AGENT};
+use http::uri::Authority;
 use http::{HeaderValue, Request, Response, Uri};
 use http_body::Body as _;
 use hyper::body::Incoming;
@@ -59,6 +60,8 @@ struct Socket {
     sender: http1::SendRequest<Upload>,
     /// Dropped when it ends, which fails whatever waits on it.
     connection: Option<http1::Connection<Box<dyn Stream>, Upload>>,
+    /// Whether the last poll left its task waiting.
+    is_waiting: bool,
 }
 
 /// Node and uvicorn close a socket after five idle seconds. A call that crosses that close has an
@@ -77,8 +80,10 @@ impl Pool {
         Arc::new(Self { dialer, idle })
     }
 
+    /// `uri` is the request's own, which it loses on the way.
     pub(crate) async fn send(
         self: &Arc<Self>,
+        uri: &Uri,
         mut request: Request<Upload>,
     ) -> Result<Response<Body>, Failure> {
         let headers = request.headers_mut();
@@ -90,14 +95,13 @@ impl Pool {
             const { HeaderValue::from_static("gzip") }
         };
         headers.insert(ACCEPT_ENCODING, accepted);
-        let uri = request.uri().clone();
         let mut retries = 0;
         loop {
-            let pooled = self.take(&uri);
+            let pooled = self.take(uri);
             let is_reused = pooled.is_some();
             let connection = match pooled {
                 Some(connection) => connection,
-                None => Box::pin(self.connect(&uri))
+                None => Box::pin(self.connect(uri))
                     .await
                     .map_err(Failure::unreached)?,
             };
@@ -153,6 +157,7 @@ impl Pool {
             forwarding_proxy: dialed.forwarding_proxy,
             sender,
             connection: Some(connection),
+            is_waiting: false,
         })))
     }
 
@@ -226,7 +231,8 @@ impl Connection {
             Self::Http2(_, sender) if sender.is_closed() => return false,
             Self::Http2(origin, _) => origin,
         };
-        origin.scheme() == uri.scheme() && origin.authority() == uri.authority()
+        let [own, wanted] = [origin, uri].map(|uri| uri.authority().map(Authority::as_str));
+        origin.scheme() == uri.scheme() && own == wanted
     }
 }
 
@@ -267,8 +273,17 @@ impl Socket {
         if let ready @ Poll::Ready(_) = wanted(quiet) {
             return ready;
         }
+        // The task was most likely woken for the reply. Read under its own waker, the body would wake it again.
+        if std::mem::take(&mut self.is_waiting) {
+            self.advance(quiet);
+            if let ready @ Poll::Ready(_) = wanted(quiet) {
+                return ready;
+            }
+        }
         self.advance(cx);
-        wanted(quiet)
+        let polled = wanted(quiet);
+        self.is_waiting = polled.is_pending();
+        polled
     }
 
     fn advance(&mut self, cx: &mut Context<'_>) {

@@ -4,6 +4,7 @@ mod raw;
 mod scan;
 mod string;
 mod unique;
+mod validate;
 
 pub use raw::{RawJson, RawObject};
 pub use scan::{MAX_DEPTH, ScanError, Scanner};

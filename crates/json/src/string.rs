@@ -24,8 +24,8 @@ pub fn write_string(out: &mut Vec<u8>, text: &str) {
     }
 }
 
-/// The text of a scanned string, with no allocation for the words that every MCP call holds.
-pub(crate) fn word(quoted: &[u8]) -> Cow<'static, str> {
+/// The string that `text` starts with, if it is one of those that every MCP call holds.
+pub(crate) fn common_word(text: &[u8]) -> Option<&'static str> {
     const WORDS: &[&str] = &[
         "jsonrpc",
         "id",
@@ -46,13 +46,18 @@ pub(crate) fn word(quoted: &[u8]) -> Cow<'static, str> {
         "io.modelcontextprotocol/serverInfo",
         "progressToken",
     ];
+    let rest = text.strip_prefix(b"\"")?;
+    let is_next =
+        |word: &&str| rest.get(word.len()) == Some(&b'"') && rest.starts_with(word.as_bytes());
+    WORDS.iter().copied().find(is_next)
+}
+
+/// The text of a scanned string.
+pub(crate) fn word(quoted: &[u8]) -> String {
     let inner = quoted
         .get(1..quoted.len().saturating_sub(1))
         .unwrap_or_default();
-    if let Some(known) = WORDS.iter().find(|word| word.as_bytes() == inner) {
-        return Cow::Borrowed(known);
-    }
     // Half a surrogate pair is valid JSON but no Rust string: it is kept as its escape's letters.
     let text = read_string(quoted).unwrap_or_else(|| String::from_utf8_lossy(inner));
-    Cow::Owned(text.into_owned())
+    text.into_owned()
 }

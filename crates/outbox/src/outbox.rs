@@ -90,6 +90,15 @@ impl Outbox {
         self.0.emptied.notify_waiters();
     }
 
+    /// Closes it for a reader that has gone, and so is not to be woken.
+    pub fn abandon(&self) {
+        self.change(|queue| {
+            queue.closed = true;
+            queue.reader = None;
+        });
+        self.0.emptied.notify_waiters();
+    }
+
     /// Has the reader look again, at whatever it reads beside this queue.
     pub fn wake(&self) {
         self.change(|_| {});

@@ -11,7 +11,11 @@ use crate::{CallError, Caller, Delivery, ErrorKind, Progress, RawJson, RawObject
 /// Dropping a call's future cancels it, so a provider need not watch the deadline or the
 /// cancellation token: the [`Router`](crate::Router) does that for it.
 #[derive(Clone, Default)]
-pub struct CallContext {
+pub struct CallContext(Arc<Fields>);
+
+/// Shared until one is changed, since a context is moved and cloned at each step of a call.
+#[derive(Clone, Default)]
+struct Fields {
     deadline: Option<Instant>,
     cancellation: Option<CancellationToken>,
     progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
@@ -23,7 +27,7 @@ pub struct CallContext {
     state: Option<Arc<str>>,
     extensions: Vec<Arc<dyn Any + Send + Sync>>,
     /// The stack of `with_layer`. Its type is hidden, since layers are defined in terms of contexts.
-    pub(crate) layers: Option<Arc<dyn Any + Send + Sync>>,
+    layers: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// As an extension of a context: the MCP request that carried the call.
@@ -71,21 +75,21 @@ impl CallContext {
     /// Fails the call at `deadline`, or at an earlier one already set.
     #[must_use]
     pub fn with_deadline(mut self, deadline: Instant) -> Self {
-        self.deadline = Some(self.deadline.map_or(deadline, |old| old.min(deadline)));
+        self.fields().deadline = Some(self.0.deadline.map_or(deadline, |old| old.min(deadline)));
         self
     }
 
     /// Ends the call when `token` is cancelled.
     #[must_use]
     pub fn with_cancellation(mut self, token: CancellationToken) -> Self {
-        self.cancellation = Some(token);
+        self.fields().cancellation = Some(token);
         self
     }
 
     /// Receives progress, in order. `sink` must not block.
     #[must_use]
     pub fn with_progress(mut self, sink: impl Fn(Progress) + Send + Sync + 'static) -> Self {
-        self.progress = Some(Arc::new(sink));
+        self.fields().progress = Some(Arc::new(sink));
         self
     }
 
@@ -97,7 +101,7 @@ impl CallContext {
         level: &str,
         sink: impl Fn(RawObject) + Send + Sync + 'static,
     ) -> Self {
-        self.log = Some(Arc::new(Log {
+        self.fields().log = Some(Arc::new(Log {
             level: level.into(),
             sink: Box::new(sink),
         }));
@@ -107,37 +111,38 @@ impl CallContext {
     /// States the caller's MCP client capabilities, such as `{"elicitation": {}}`.
     #[must_use]
     pub fn with_capabilities(mut self, capabilities: impl Into<RawJson>) -> Self {
-        self.capabilities = Some(capabilities.into());
+        self.fields().capabilities = Some(capabilities.into());
         self
     }
 
     /// Sets the `_meta` members to pass on, which leave out each hop's own protocol keys.
     #[must_use]
     pub fn with_meta(mut self, meta: RawObject) -> Self {
-        self.meta = meta;
+        self.fields().meta = meta;
         self
     }
 
     /// Sets request parameters that the contract has no place for, to be passed on as they are.
     #[must_use]
     pub fn with_other_params(mut self, params: RawObject) -> Self {
-        self.other_params = params;
+        self.fields().other_params = params;
         self
     }
 
     /// Answers an [`InputRequired`](crate::InputRequired): an object of answers by key, and its state.
     #[must_use]
     pub fn with_input(mut self, responses: Option<RawJson>, state: Option<&str>) -> Self {
-        self.responses = responses;
-        self.state = state.map(Arc::from);
+        self.fields().responses = responses;
+        self.fields().state = state.map(Arc::from);
         self
     }
 
     /// Attaches a value, such as the caller, in place of any other of its type.
     #[must_use]
     pub fn with_extension<T: Any + Send + Sync>(mut self, value: T) -> Self {
-        self.extensions.retain(|old| !old.is::<T>());
-        self.extensions.push(Arc::new(value));
+        let extensions = &mut self.fields().extensions;
+        extensions.retain(|old| !old.is::<T>());
+        extensions.push(Arc::new(value));
         self
     }
 
@@ -145,17 +150,19 @@ impl CallContext {
     #[must_use]
     pub fn or_extensions_of(mut self, other: &Self) -> Self {
         // A look-up finds the first of a type.
-        self.extensions.extend(other.extensions.iter().cloned());
+        self.fields()
+            .extensions
+            .extend(other.0.extensions.iter().cloned());
         self
     }
 
     /// The extensions alone, for work on the caller's behalf that outlives this call.
     #[must_use]
     pub fn detached(&self) -> Self {
-        Self {
-            extensions: self.extensions.clone(),
-            ..Self::default()
-        }
+        Self(Arc::new(Fields {
+            extensions: self.0.extensions.clone(),
+            ..Fields::default()
+        }))
     }
 
     /// Who is calling: the [`Caller`] among the extensions, else the anonymous one.
@@ -165,61 +172,62 @@ impl CallContext {
 
     /// When the caller stops waiting.
     pub fn deadline(&self) -> Option<Instant> {
-        self.deadline
+        self.0.deadline
     }
 
     /// Whether anyone listens to [`report_progress`](Self::report_progress).
     pub fn wants_progress(&self) -> bool {
-        self.progress.is_some()
+        self.0.progress.is_some()
     }
 
     /// Tells the caller how far the call has come.
     pub fn report_progress(&self, progress: Progress) {
-        if let Some(sink) = &self.progress {
+        if let Some(sink) = &self.0.progress {
             sink(progress);
         }
     }
 
     /// The lowest level of log message that the caller wants, if it wants any.
     pub fn log_level(&self) -> Option<&str> {
-        self.log.as_ref().map(|log| &*log.level)
+        self.0.log.as_ref().map(|log| &*log.level)
     }
 
     /// Sends the caller the parameters of an MCP log message.
     pub fn log(&self, message: RawObject) {
-        if let Some(log) = &self.log {
+        if let Some(log) = &self.0.log {
             (log.sink)(message);
         }
     }
 
     /// The caller's MCP client capabilities.
     pub fn capabilities(&self) -> Option<&RawJson> {
-        self.capabilities.as_ref()
+        self.0.capabilities.as_ref()
     }
 
     /// The `_meta` members to pass on.
     pub fn meta(&self) -> &RawObject {
-        &self.meta
+        &self.0.meta
     }
 
     /// The other request parameters to pass on.
     pub fn other_params(&self) -> &RawObject {
-        &self.other_params
+        &self.0.other_params
     }
 
     /// The answers to the previous round's questions, by key.
     pub fn input_responses(&self) -> Option<&RawJson> {
-        self.responses.as_ref()
+        self.0.responses.as_ref()
     }
 
     /// The state that the previous round handed out.
     pub fn request_state(&self) -> Option<&str> {
-        self.state.as_deref()
+        self.0.state.as_deref()
     }
 
     /// The attached value of this type.
     pub fn extension<T: Any>(&self) -> Option<&T> {
-        self.extensions
+        self.0
+            .extensions
             .iter()
             .find_map(|value| value.downcast_ref())
     }
@@ -229,7 +237,7 @@ impl CallContext {
         &self,
         work: impl Future<Output = Result<T, CallError>>,
     ) -> Result<T, CallError> {
-        if self.deadline.is_none() && self.cancellation.is_none() {
+        if self.0.deadline.is_none() && self.0.cancellation.is_none() {
             return work.await;
         }
         let mut started = false;
@@ -250,15 +258,28 @@ impl CallContext {
         Err(error)
     }
 
+    pub(crate) fn stack(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.0.layers.as_deref()
+    }
+
+    pub(crate) fn with_stack(mut self, stack: Option<Arc<dyn Any + Send + Sync>>) -> Self {
+        self.fields().layers = stack;
+        self
+    }
+
+    fn fields(&mut self) -> &mut Fields {
+        Arc::make_mut(&mut self.0)
+    }
+
     async fn given_up(&self) -> CallError {
         let expired = async {
-            match self.deadline {
+            match self.0.deadline {
                 Some(deadline) if deadline <= Instant::now() => {}
                 Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
                 None => pending().await,
             }
         };
-        let expired = match &self.cancellation {
+        let expired = match &self.0.cancellation {
             Some(token) => token.run_until_cancelled(expired).await.is_some(),
             None => {
                 expired.await;
@@ -277,7 +298,7 @@ impl CallContext {
 impl fmt::Debug for CallContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CallContext")
-            .field("deadline", &self.deadline)
+            .field("deadline", &self.0.deadline)
             .finish_non_exhaustive()
     }
 }

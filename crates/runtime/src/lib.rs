@@ -37,7 +37,6 @@ use toolrail_credentials as credentials;
 use toolrail_local as local;
 pub use toolrail_local::PYTHON_VARIABLES;
 pub use toolrail_lock as lock;
-pub use toolrail_memory::{keep_trimming, use_one_heap};
 pub use toolrail_policy as policy;
 pub use toolrail_registry as registry;
 pub use toolrail_registry::{Event, ProviderState};

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::io::{IoSlice, Write};
+use std::io::IoSlice;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -205,8 +205,7 @@ impl Writer {
     fn id(&mut self, id: &Id) {
         self.put(b",\"id\":");
         match id {
-            // Writing to a vector cannot fail.
-            Id::Number(number) => drop(write!(self.pending, "{number}")),
+            Id::Number(number) => self.put(itoa::Buffer::new().format(*number).as_bytes()),
             Id::Other(json) => self.put(json.as_bytes()),
         }
     }

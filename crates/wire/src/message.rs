@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use toolrail_json::{RawJson, RawObject, ScanError, Scanner};
+use toolrail_json::{RawJson, RawObject, ScanError, Scanner, read_string};
 
 use super::RpcError;
 
@@ -81,7 +81,7 @@ impl Incoming {
             }
             Err(cause) => Self::Single(Err(Invalid {
                 // A reply's id may come after the fault, and its request is waiting.
-                id: envelope.id.as_ref().and_then(Id::from_json).or_else(|| {
+                id: envelope.id.or_else(|| {
                     let tail = &text[text.len().saturating_sub(ID_ROOM)..];
                     Id::salvage(b"", tail).filter(|_| envelope.is_response)
                 }),
@@ -131,7 +131,10 @@ impl Incoming {
 impl Id {
     /// `None` unless `value` is a string or a number.
     pub fn from_json(value: &RawJson) -> Option<Self> {
-        let value = value.as_bytes();
+        Self::from_text(value.as_bytes())
+    }
+
+    fn from_text(value: &[u8]) -> Option<Self> {
         if !matches!(value.first()?, b'"' | b'-' | b'0'..=b'9') {
             return None;
         }
@@ -185,7 +188,9 @@ impl Id {
 struct Envelope {
     versioned: bool,
     is_response: bool,
-    id: Option<RawJson>,
+    has_id: bool,
+    /// Unset for one that is neither a string nor a number.
+    id: Option<Id>,
     method: Option<Cow<'static, str>>,
     params: Option<RawObject>,
     result: Option<RawObject>,
@@ -207,7 +212,11 @@ impl Envelope {
                 ("method", Some(b'"')) => self.method = Some(scanner.word()?),
                 ("params", Some(b'{')) => self.params = Some(self.split(scanner)?),
                 ("result", Some(b'{')) => self.result = Some(self.split(scanner)?),
-                (key, _) => self.plain_member(key, RawJson::from_validated(scanner.value()?)),
+                ("error", _) => {
+                    let error = RawJson::from_validated(scanner.value()?);
+                    self.error = Some(error).filter(|error| !error.is_null());
+                }
+                (key, _) => self.plain_member(key, scanner.borrowed_value()?),
             }
             Ok(())
         })
@@ -228,16 +237,18 @@ impl Envelope {
         Ok(object)
     }
 
-    fn plain_member(&mut self, key: &str, value: RawJson) {
-        match (key, value.as_bytes()) {
-            ("jsonrpc", _) => self.versioned = value.to_text().is_some_and(|v| v == "2.0"),
+    fn plain_member(&mut self, key: &str, value: &[u8]) {
+        match (key, value) {
+            ("jsonrpc", b"\"2.0\"") => self.versioned = true,
+            ("jsonrpc", _) => self.versioned = read_string(value).is_some_and(|v| v == "2.0"),
             // Some peers write every member, and `null` for those that do not apply.
             ("result", b"null") => self.result = Some(RawObject::new()),
             ("method", b"null") => self.method = None,
-            ("error", b"null") => self.error = None,
             ("params", b"null" | b"[]") => self.params = None,
-            ("id", _) => self.id = Some(value),
-            ("error", _) => self.error = Some(value),
+            ("id", _) => {
+                self.has_id = true;
+                self.id = Id::from_text(value);
+            }
             ("method", _) => self.fault = Some("`method` must be a string"),
             ("params", _) => self.fault = Some("`params` must be an object"),
             ("result", _) => self.fault = Some("`result` must be an object"),
@@ -246,7 +257,7 @@ impl Envelope {
     }
 
     fn message(mut self) -> Result<Message, Invalid> {
-        let id = self.id.as_ref().and_then(Id::from_json);
+        let id = self.id.clone();
         self.is_response &= self.method.is_none();
         if let Some(fault) = self.fault {
             return Err(self.invalid(fault));
@@ -256,7 +267,7 @@ impl Envelope {
             return match id {
                 _ if !self.versioned => Err(self.invalid("`jsonrpc` must be \"2.0\"")),
                 Some(id) => Ok(Message::Request { id, method, params }),
-                None if self.id.is_none() => Ok(Message::Notification { method, params }),
+                None if !self.has_id => Ok(Message::Notification { method, params }),
                 None => Err(self.invalid("`id` must be a string or a number")),
             };
         }
@@ -270,7 +281,7 @@ impl Envelope {
 
     fn invalid(&self, reason: &str) -> Invalid {
         Invalid {
-            id: self.id.as_ref().and_then(Id::from_json),
+            id: self.id.clone(),
             is_response: self.is_response,
             error: RpcError::new(
                 RpcError::INVALID_REQUEST,

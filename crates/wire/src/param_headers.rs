@@ -1,8 +1,10 @@
 //! `Mcp-Param-*`: the arguments that a tool's schema asks to have mirrored in HTTP headers.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use memchr::memmem::Finder;
 use serde_json::Value;
 use toolrail_json::RawJson;
 
@@ -28,8 +30,9 @@ impl ParamHeaders {
     /// # Errors
     /// Says which rule an annotation breaks. Such a tool must not be used over HTTP.
     pub fn from_schema(schema: &[u8]) -> Result<Self, String> {
+        static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(ANNOTATION));
         let mut found = Self::default();
-        if memchr::memmem::find(schema, ANNOTATION.as_bytes()).is_some() {
+        if FINDER.find(schema).is_some() {
             let schema = serde_json::from_slice(schema).map_err(|error| error.to_string())?;
             found.collect(&schema, Some(&[]))?;
         }

@@ -101,8 +101,8 @@ proptest! {
         let whole = format!("{{\"v\":{json}}}").into_bytes();
         for (at, byte) in damage {
             let at = at.index(whole.len());
-let mut changed = whole.clone();
-let mut shorter = whole.clone();
+            let mut changed = whole.clone();
+            let mut shorter = whole.clone();
             changed[at] = byte;
             shorter.remove(at);
             for text in [changed, shorter, whole[..at].to_vec()] {

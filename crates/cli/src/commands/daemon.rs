@@ -164,6 +164,6 @@ async fn serve(global: &Global) -> Result<(), Failure> {
     let stop = async { while signals.next().await == Signal::Hangup {} };
     tokio::select! {
         () = daemon.run::<SharedServe>(stop) => Ok(()),
-        never = toolrail_runtime::keep_trimming() => match never {},
+        never = crate::heap::keep_trimming() => match never {},
     }
 }

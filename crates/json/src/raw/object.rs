@@ -31,7 +31,8 @@ impl RawObject {
     /// Checks that `text` is a JSON object and splits it.
     pub fn parse(text: impl Into<Bytes>) -> Result<Self, serde_json::Error> {
         let text = text.into();
-        scan_all(&text, Self::scan).or_else(|_| {
+        let scanned = Scanner::new(&text).and_then(|scanner| scan_all(scanner, Self::scan));
+        scanned.or_else(|_| {
             RawJson::parse(text.clone())?;
             Err(serde_json::Error::custom("expected a JSON object"))
         })
@@ -109,7 +110,9 @@ impl RawObject {
         let last = self.members().iter().rposition(|(name, _)| name == key)?;
         let members = Arc::make_mut(self.0.as_mut()?);
         let (_, value) = members.remove(last);
-        members.retain(|(name, _)| name != key);
+        if members.iter().any(|(name, _)| name == key) {
+            members.retain(|(name, _)| name != key);
+        }
         if members.is_empty() {
             self.0 = None;
         }

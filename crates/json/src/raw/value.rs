@@ -22,7 +22,8 @@ impl RawJson {
     /// Checks that `text` is one JSON value and keeps it.
     pub fn parse(text: impl Into<Bytes>) -> Result<Self, serde_json::Error> {
         let text = text.into();
-        scan_all(&text, Scanner::value)
+        Scanner::new(&text)
+            .and_then(|scanner| scan_all(scanner, Scanner::value))
             .map(Self)
             .map_err(|error| explain(&text, error))
     }
@@ -92,7 +93,12 @@ impl RawJson {
 
     /// The members, if this is an object. They share these bytes.
     pub fn to_object(&self) -> Option<RawObject> {
-        scan_all(&self.0, RawObject::scan).ok()
+        scan_all(self.scanner(), RawObject::scan).ok()
+    }
+
+    /// A scanner at the start of this value.
+    pub fn scanner(&self) -> Scanner<'_> {
+        Scanner::of_utf8(&self.0)
     }
 
     /// The value of `key`, if this is an object; the last one if the key is repeated. Unlike
@@ -101,7 +107,7 @@ impl RawJson {
         let mut found = None;
         self.each_member(|name, value| {
             if name == key {
-                found = Some(value.clone());
+                found = Some(Self(self.0.slice_ref(value)));
             }
         });
         found
@@ -114,13 +120,10 @@ impl RawJson {
         count
     }
 
-    fn each_member(&self, mut visit: impl FnMut(&str, &Self)) {
-        let keep = |key: &str, value: &Self| {
-            visit(key, value);
-            false
-        };
+    fn each_member(&self, mut visit: impl FnMut(&str, &[u8])) {
         // This fails only for what is no object, and so has no members.
-        let _ = scan_all(&self.0, |scanner| RawObject::scan_filtered(scanner, keep));
+        let _ = (self.scanner())
+            .members(|scanner, key| scanner.borrowed_value().map(|value| visit(&key, value)));
     }
 
     /// The items, if this is an array. They share these bytes.
@@ -128,17 +131,16 @@ impl RawJson {
         let mut items = Vec::new();
         let mut push =
             |scanner: &mut Scanner<'_>| scanner.value().map(|item| items.push(Self(item)));
-        scan_all(&self.0, |scanner| scanner.elements(&mut push)).ok()?;
+        scan_all(self.scanner(), |scanner| scanner.elements(&mut push)).ok()?;
         Some(items)
     }
 }
 
 /// Reads a text that must hold one value and no more.
 pub(super) fn scan_all<'a, T>(
-    text: &'a Bytes,
+    mut scanner: Scanner<'a>,
     read: impl FnOnce(&mut Scanner<'a>) -> Result<T, ScanError>,
 ) -> Result<T, ScanError> {
-    let mut scanner = Scanner::new(text)?;
     let value = read(&mut scanner)?;
     scanner.end().map(|()| value)
 }

@@ -1,5 +1,6 @@
 //! One call's way to the server: its timeout, its connection, and the rule of at most once.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -86,7 +87,7 @@ impl Provider {
         cx: &CallContext,
     ) -> Result<RawObject, CallError> {
         let sent = AtomicBool::new(false);
-        let work = self.deliver(method, tool, &params, cx, &sent);
+        let work = pin!(self.deliver(method, tool, &params, cx, &sent));
         let result = match self.options.timeout {
             None => work.await,
             Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {

@@ -1,10 +1,10 @@
 //! A connection slot, which is shared or belongs to one caller, and the leases that keep it open.
 
-use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};

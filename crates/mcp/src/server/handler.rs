@@ -9,7 +9,7 @@ use toolrail_registry::{
     Method, PromptContract, RawObject, ResourceContract, RunContext, Service, ToolResult,
 };
 use toolrail_transport::server::{Handler, Notification, Notifications, Request};
-use toolrail_transport::wire::{ParamHeaders, RpcError, extension};
+use toolrail_transport::wire::{Id, ParamHeaders, RpcError, extension};
 
 use super::Seal;
 use super::errors::{about_resource, to_rpc};
@@ -265,9 +265,13 @@ impl McpHandler {
 fn context(request: &mut Request) -> Result<CallContext, RpcError> {
     let capabilities = request.capabilities.clone();
     let mut cx = context_of(&request.caller).with_capabilities(capabilities);
-    let id = Some(request.id()).filter(|id| id.as_bytes().len() <= MAX_ID_BYTES);
+    let id = match request.id() {
+        Id::Number(number) => Some(number.to_string()),
+        Id::Other(id) if id.as_bytes().len() > MAX_ID_BYTES => None,
+        Id::Other(id) => Some(id.to_text().map_or_else(|| id.to_string(), Into::into)),
+    };
     cx = cx.with_extension(InboundRequest {
-        id: id.map(|id| id.to_text().map_or_else(|| id.to_string(), Into::into)),
+        id,
         revision: request.revision().as_str(),
         session: request.session,
     });

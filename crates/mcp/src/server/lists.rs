@@ -1,11 +1,12 @@
 //! What a service offers: its capabilities and its lists, with cache hints.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use toolrail_registry::{CallContext, CallError, ListingDeadline, Profile, RawJson, RawObject};
+use toolrail_registry::{CallContext, ListingDeadline, Profile, RawJson, RawObject};
 use toolrail_transport::server::Request;
 use toolrail_transport::wire::{RpcError, extension};
 
@@ -20,7 +21,7 @@ const KEPT_LISTS: usize = 4;
 
 /// The newest long lists, with their text. All clients that get the same list share one copy.
 #[derive(Default)]
-pub(super) struct ListTexts(Mutex<VecDeque<(Vec<RawObject>, RawJson)>>);
+pub(super) struct ListTexts(Mutex<VecDeque<(Box<dyn Any + Send>, RawJson)>>);
 
 impl McpHandler {
     pub(super) async fn profile(&self, cx: &CallContext) -> Profile {
@@ -73,24 +74,28 @@ impl McpHandler {
     ) -> Result<RawObject, RpcError> {
         let cx = &with_deadline(cx);
         let method = &*request.method;
+        let texts = &self.list_texts;
         let (key, items) = match method {
-            "tools/list" => ("tools", objects(self.service.tools().list_tools(cx).await)),
-            "prompts/list" => (
-                "prompts",
-                objects(self.prompts(method)?.list_prompts(cx).await),
-            ),
-            "resources/list" => (
-                "resources",
-                objects(self.resources(method)?.list_resources(cx).await),
-            ),
+            "tools/list" => {
+                let tools = self.service.tools().list_tools(cx).await;
+                ("tools", tools.map(|items| texts.of(items)))
+            }
+            "prompts/list" => {
+                let prompts = self.prompts(method)?.list_prompts(cx).await;
+                ("prompts", prompts.map(|items| texts.of(items)))
+            }
+            "resources/list" => {
+                let resources = self.resources(method)?.list_resources(cx).await;
+                ("resources", resources.map(|items| texts.of(items)))
+            }
             "resources/templates/list" => {
                 let templates = self.resources(method)?.list_resource_templates(cx).await;
-                ("resourceTemplates", objects(templates))
+                ("resourceTemplates", templates.map(|items| texts.of(items)))
             }
-            "skills/list" => (
-                "skills",
-                objects(self.resources(method)?.list_skills(cx).await),
-            ),
+            "skills/list" => {
+                let skills = self.resources(method)?.list_skills(cx).await;
+                ("skills", skills.map(|items| texts.of(items)))
+            }
             _ => return Err(RpcError::method_not_found(method)),
         };
         if request
@@ -100,7 +105,7 @@ impl McpHandler {
         {
             return Err(RpcError::invalid_params("this cursor was not issued here"));
         }
-        let items = self.list_texts.text(items?);
+        let items = items.map_err(to_rpc)?;
         let profile = self.service.profile(cx).await;
         let offered = match key {
             "tools" => true,
@@ -126,18 +131,23 @@ impl McpHandler {
 }
 
 impl ListTexts {
-    fn text(&self, items: Vec<RawObject>) -> RawJson {
-        let encode = || RawJson::array(items.iter().map(RawObject::to_json));
+    fn of<T>(&self, items: Vec<T>) -> RawJson
+    where
+        T: Clone + PartialEq + Into<RawObject> + Send + 'static,
+    {
+        let encode = || RawJson::array(items.iter().map(|item| item.clone().into().to_json()));
         if items.len() < 64 {
             return encode();
         }
         let mut kept = self.0.lock();
         // Quick, since the items of an unchanged list are the same allocations.
-        let known = kept.iter().position(|(known, _)| *known == items);
+        let known = kept
+            .iter()
+            .position(|(known, _)| known.downcast_ref() == Some(&items));
         let known = known.and_then(|position| kept.remove(position));
         let text = known.map_or_else(encode, |(_, text)| text);
         kept.truncate(KEPT_LISTS - 1);
-        kept.push_front((items, text.clone()));
+        kept.push_front((Box::new(items), text.clone()));
         text
     }
 }
@@ -151,10 +161,4 @@ impl std::fmt::Debug for ListTexts {
 fn with_deadline(cx: &CallContext) -> CallContext {
     let deadline = ListingDeadline(Instant::now() + STARTUP_WAIT);
     cx.clone().with_extension(deadline)
-}
-
-fn objects<T: Into<RawObject>>(
-    items: Result<Vec<T>, CallError>,
-) -> Result<Vec<RawObject>, RpcError> {
-    Ok(items.map_err(to_rpc)?.into_iter().map(Into::into).collect())
 }

@@ -18,7 +18,8 @@ const MAX_NAME_BYTES: usize = 256;
 const MAX_URI_BYTES: usize = 2_048;
 
 /// Tells this process's calls from those of other replicas and earlier runs.
-static PROCESS_ID: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0) >> 16);
+static ID_PREFIX: LazyLock<String> =
+    LazyLock::new(|| format!("{:012x}-", RandomState::new().hash_one(0) >> 16));
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -165,7 +166,7 @@ impl<'a> Subject<'a> {
             outcome: None,
             rule: None,
             duration_ms: None,
-            request_id: format!("{:012x}-{}", *PROCESS_ID, self.id),
+            request_id: [ID_PREFIX.as_str(), &self.id.to_string()].concat(),
             address: self.caller.address(),
             run_id: run_id.map(|id| cut(id, MAX_NAME_BYTES)),
             arguments: self
@@ -177,11 +178,14 @@ impl<'a> Subject<'a> {
 }
 
 fn encode(line: &impl Serialize) -> Option<Vec<u8>> {
-    let mut line = serde_json::to_vec(line).ok()?;
+    let mut text = Vec::with_capacity(256);
+    serde_json::to_writer(&mut text, line).ok()?;
     // Arguments are kept as they were sent, and JSON has raw line breaks only between tokens.
-    line.retain(|byte| !matches!(byte, b'\n' | b'\r'));
-    line.push(b'\n');
-    Some(line)
+    if memchr::memchr2(b'\n', b'\r', &text).is_some() {
+        text.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+    }
+    text.push(b'\n');
+    Some(text)
 }
 
 pub(super) fn now() -> String {

@@ -85,27 +85,27 @@ impl CallContext {
     /// [last ones](crate::RouterBuilder::last_layer). Only a
     /// [routed](crate::Service::routed) service runs it.
     #[must_use]
-    pub fn with_layer(mut self, layer: Arc<dyn Layer>) -> Self {
+    pub fn with_layer(self, layer: Arc<dyn Layer>) -> Self {
         let mut layers = self.layers().to_vec();
         if !layers.iter().any(|known| Arc::ptr_eq(known, &layer)) {
             layers.push(layer);
         }
-        self.layers = Some(Arc::new(Stack(layers)));
-        self
+        self.with_stack(Some(Arc::new(Stack(layers))))
     }
 
     /// The layers that [`with_layer`](Self::with_layer) has added.
     pub fn layers(&self) -> &[Arc<dyn Layer>] {
-        let stack = self.layers.as_ref().and_then(|any| any.downcast_ref());
+        let stack = self.stack().and_then(|any| any.downcast_ref());
         stack.map_or(&[], |Stack(layers)| layers)
     }
 }
 
 /// The context for a provider. A router behind this one must not run the caller's layers again.
 pub(crate) fn without_layers(cx: &CallContext) -> CallContext {
-    let mut cx = cx.clone();
-    cx.layers = None;
-    cx
+    match cx.stack() {
+        Some(_) => cx.clone().with_stack(None),
+        None => cx.clone(),
+    }
 }
 
 impl fmt::Debug for Next<'_> {

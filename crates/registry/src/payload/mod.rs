@@ -1,24 +1,31 @@
 //! What crosses a contract: raw JSON, with accessors for the few fields that routing reads.
 
-/// Gives a payload whose `json` field is its [`RawObject`](crate::RawObject) the ways out of it.
+/// Gives a payload the ways out of it to its [`RawObject`](crate::RawObject), by default its `json` field.
 macro_rules! raw_payload {
     ($name:ident) => {
+        raw_payload!($name, |payload| payload.json, payload.json);
+    };
+    ($name:ident, |$payload:ident| $json:expr) => {
+        raw_payload!($name, |$payload| $json, $json.clone());
+    };
+    ($name:ident, |$payload:ident| $json:expr, $owned:expr) => {
         impl $name {
             /// Every member, as it arrived.
             pub fn json(&self) -> &$crate::RawObject {
-                &self.json
+                let $payload = self;
+                &$json
             }
         }
 
         impl From<$name> for $crate::RawObject {
-            fn from(payload: $name) -> Self {
-                payload.json
+            fn from($payload: $name) -> Self {
+                $owned
             }
         }
 
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                self.json.serialize(serializer)
+                self.json().serialize(serializer)
             }
         }
     };

@@ -4,27 +4,38 @@ use std::sync::Arc;
 
 use crate::{CallError, ErrorKind, RawJson, RawObject};
 
+/// In one allocation, since each list clones and compares every item.
+#[derive(Debug, PartialEq, Eq)]
+struct Item {
+    key: Box<str>,
+    json: RawObject,
+}
+
+impl Item {
+    fn new(key: &str, json: RawObject) -> Arc<Self> {
+        let key = key.into();
+        Arc::new(Self { key, json })
+    }
+}
+
 /// Defines a listed item that is known by its `$key` member.
 macro_rules! listed {
     ($(#[$doc:meta])* $name:ident, $accessor:ident, $key:literal) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq)]
-        pub struct $name {
-            key: Arc<str>,
-            json: RawObject,
-        }
+        pub struct $name(Arc<Item>);
 
-        raw_payload!($name);
+        raw_payload!($name, |item| item.0.json);
 
         impl $name {
             #[doc = concat!("The `", $key, "` member.")]
             pub fn $accessor(&self) -> &str {
-                &self.key
+                &self.0.key
             }
 
             /// The `description` member.
             pub fn description(&self) -> Option<String> {
-                self.json.decode("description")
+                self.json().decode("description")
             }
         }
 
@@ -34,7 +45,7 @@ macro_rules! listed {
 
             fn try_from(json: RawObject) -> Result<Self, CallError> {
                 match json.decode::<String>($key) {
-                    Some(key) if !key.is_empty() => Ok(Self { key: key.into(), json }),
+                    Some(key) if !key.is_empty() => Ok(Self(Item::new(&key, json))),
                     _ => Err(CallError::new(
                         ErrorKind::Protocol,
                         concat!("a listed item has no `", $key, "`"),
@@ -73,20 +84,17 @@ impl ToolSpec {
             .with("name", name)
             .with("description", description)
             .with("inputSchema", input_schema);
-        Self {
-            key: name.into(),
-            json,
-        }
+        Self(Item::new(name, json))
     }
 
     /// The JSON Schema of the arguments.
     pub fn input_schema(&self) -> Option<&RawJson> {
-        self.json.get("inputSchema")
+        self.json().get("inputSchema")
     }
 
     /// One of the boolean `annotations`, such as `destructiveHint`, if it is stated.
     pub fn hint(&self, name: &str) -> Option<bool> {
-        self.json.get("annotations")?.to_object()?.decode(name)
+        self.json().get("annotations")?.to_object()?.decode(name)
     }
 
     /// Whether it is marked neither read-only nor as not destructive. That is MCP's own default: a
@@ -97,20 +105,20 @@ impl ToolSpec {
 
     /// The `toolrail/tags` of its `_meta`, such as an OpenAPI operation's tags.
     pub fn tags(&self) -> Vec<String> {
-        let meta = self.json.object("_meta").unwrap_or_default();
+        let meta = self.json().object("_meta").unwrap_or_default();
         meta.decode("toolrail/tags").unwrap_or_default()
     }
 
     /// The same definition with `annotations` such as `{"readOnlyHint": true}`.
     #[must_use]
-    pub fn with_annotations(mut self, annotations: impl Into<RawJson>) -> Self {
-        self.json.insert("annotations", annotations);
-        self
+    pub fn with_annotations(self, annotations: impl Into<RawJson>) -> Self {
+        let json = self.json().clone().with("annotations", annotations);
+        Self(Item::new(self.name(), json))
     }
 
     /// Equal but for spacing and key order, which differ between a lock file and its server.
     pub(crate) fn means_the_same_as(&self, other: &Self) -> bool {
-        let value = |tool: &Self| tool.json.to_json().decode::<serde_json::Value>().ok();
+        let value = |tool: &Self| tool.json().to_json().decode::<serde_json::Value>().ok();
         self == other || value(self).is_some_and(|own| Some(own) == value(other))
     }
 
@@ -118,18 +126,12 @@ impl ToolSpec {
         if name == self.name() {
             return self.clone();
         }
-        Self {
-            key: name.into(),
-            json: self.json.clone().with("name", name),
-        }
+        Self(Item::new(name, self.json().clone().with("name", name)))
     }
 }
 
 impl PromptSpec {
     pub(crate) fn renamed(&self, name: &str) -> Self {
-        Self {
-            key: name.into(),
-            json: self.json.clone().with("name", name),
-        }
+        Self(Item::new(name, self.json().clone().with("name", name)))
     }
 }

@@ -1,6 +1,6 @@
 //! The one path of every call: resolve its name, observe it, and send it down the layers.
 
-use std::{sync::Arc, time::Instant};
+use std::{pin::pin, sync::Arc, time::Instant};
 
 use super::{Router, apps};
 use crate::call::without_layers;
@@ -57,7 +57,7 @@ impl Router {
                 .run(call)
                 .await
         };
-        let outcome = cx.bound(work).await;
+        let outcome = cx.bound(pin!(work)).await;
         observation.status = Some(CallStatus::of(&outcome));
         outcome
     }

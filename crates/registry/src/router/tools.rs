@@ -1,6 +1,6 @@
 //! The router as a tool contract.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use async_trait::async_trait;
 
@@ -19,7 +19,9 @@ impl ToolContract for Router {
         let table = cx.bound(async { Ok(self.tools.fresh(cx).await) }).await?;
         let listed = self.listed(cx);
         let routes = table.routes().iter().filter(|route| listed(route));
-        Ok(routes.filter_map(|route| route.tool().cloned()).collect())
+        let mut tools = Vec::with_capacity(table.routes().len());
+        tools.extend(routes.filter_map(|route| route.tool().cloned()));
+        Ok(tools)
     }
 
     async fn call_tool(
@@ -35,7 +37,7 @@ impl ToolContract for Router {
             arguments,
             cx,
         };
-        self.send(request, self.resolve_call(name, cx)).await
+        self.send(request, pin!(self.resolve_call(name, cx))).await
     }
 
     async fn find_tool(&self, name: &str, cx: &CallContext) -> Result<Option<ToolSpec>, CallError> {

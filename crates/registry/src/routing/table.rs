@@ -14,7 +14,7 @@ pub struct RouteTable {
     pub(super) routes: Vec<Arc<Route>>,
     /// For each route, what suggestions are searched by.
     pub(crate) endings: Vec<u32>,
-    pub(super) positions: HashMap<String, usize>,
+    pub(super) positions: foldhash::HashMap<String, usize>,
     pub(super) withheld: HashMap<String, CallError>,
     pub(super) withheld_tools: Vec<Withheld>,
     /// Providers that have never answered, by position, and why.

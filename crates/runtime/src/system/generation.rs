@@ -1,7 +1,8 @@
 //! One configuration, running: its parts and its views. A reload swaps it whole.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
+use foldhash::HashMap;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -39,7 +40,7 @@ impl Generation {
             None => Policies::new(&system.host, config.clone(), check)?.into(),
         };
         let parts = Parts::start(system, &config, old)?;
-        let mut views = HashMap::new();
+        let mut views = HashMap::default();
         let in_force = system.peek();
         for agent in system.scope.views(&config) {
             let name = agent.map(|agent| agent.id.clone()).unwrap_or_default();
@@ -116,7 +117,12 @@ impl Generation {
         system: &System,
         agent: Option<&str>,
     ) -> Result<&ViewRouters, CallError> {
-        if let Some(routes) = self.views.get(agent.unwrap_or_default()) {
+        let routes = match agent {
+            Some(name) => self.views.get(name),
+            // Not looked up: on AVX-512, glibc takes hundreds of cycles to compare two empty strings.
+            None => (self.views.iter()).find_map(|(name, view)| name.is_empty().then_some(view)),
+        };
+        if let Some(routes) = routes {
             return Ok(routes);
         }
         // Falling back to some other view could widen what the caller was granted.

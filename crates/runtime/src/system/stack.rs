@@ -1,9 +1,9 @@
 //! The layers that every call passes, whichever way it came in.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use async_trait::async_trait;
+use foldhash::HashMap;
+use futures_util::future::BoxFuture;
 use toolrail_config::Config;
 use toolrail_policy::PolicyLayer;
 use toolrail_registry::{
@@ -63,12 +63,16 @@ pub(super) fn stack(
 /// Local tools are not among them, since they share one limit of their own.
 struct LimitsByOwner(HashMap<String, Limits>);
 
-#[async_trait]
 impl Layer for LimitsByOwner {
-    async fn call(&self, call: Call, next: Next<'_>) -> Result<Outcome, CallError> {
+    // Written out, since choosing needs no future of its own.
+    fn call<'layer: 'future, 'next: 'future, 'future>(
+        &'layer self,
+        call: Call,
+        next: Next<'next>,
+    ) -> BoxFuture<'future, Result<Outcome, CallError>> {
         match self.0.get(call.route().owner()) {
-            Some(limits) => limits.call(call, next).await,
-            None => next.run(call).await,
+            Some(limits) => limits.call(call, next),
+            None => next.run(call),
         }
     }
 }

@@ -30,7 +30,8 @@ pub(super) enum Owner {
 
 #[derive(Default)]
 struct Table {
-    inboxes: BTreeMap<u64, Inbox>,
+    /// Boxed, since the map moves its values about as requests come and go.
+    inboxes: BTreeMap<u64, Box<Inbox>>,
     sharing: Sharing,
     failed: Option<Error>,
     unattributed: Option<Box<Unattributed>>,
@@ -54,7 +55,7 @@ impl Calls {
             caller,
             ..Inbox::default()
         };
-        table.inboxes.insert(id, inbox);
+        table.inboxes.insert(id, Box::new(inbox));
         Ok(())
     }
 

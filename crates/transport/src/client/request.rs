@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::io::Write;
 
 use tokio_util::sync::CancellationToken;
 use toolrail_auth::{Caller, RunContext};
@@ -182,8 +181,8 @@ impl<'a> Request<'a> {
             out.extend_from_slice(&passed[1..passed.len() - 1]);
         }
         if self.is_call() || self.notices.is_some() {
-            // Writing to a vector cannot fail.
-            let _ = write!(member(&mut out, meta::PROGRESS_TOKEN), "{id}");
+            member(&mut out, meta::PROGRESS_TOKEN)
+                .extend(itoa::Buffer::new().format(id).as_bytes());
         }
         if era == Era::Modern {
             self.write_modern_keys(&mut out);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use toolrail_json::{RawJson, RawObject};
+use toolrail_json::{RawJson, RawObject, ScanError, Scanner, read_string};
 
 use super::sinks::Level;
 use crate::wire::{Era, Id, Revision, RpcError, meta};
@@ -14,7 +14,7 @@ pub(super) struct Call {
     pub(super) params: RawObject,
     pub(super) meta: RawObject,
     pub(super) progress_token: Option<RawJson>,
-    version: Option<RawJson>,
+    version: Option<String>,
     capabilities: Option<RawJson>,
     log_level: Option<RawJson>,
 }
@@ -32,30 +32,53 @@ const MAX_CAPABILITIES_BYTES: usize = 64 * 1024;
 
 impl Call {
     pub(super) fn new(id: Id, method: Cow<'static, str>, mut params: RawObject) -> Self {
-        let mut meta = meta::take(&mut params);
-        meta.remove(meta::CLIENT_INFO);
-        let progress_token = meta.remove(meta::PROGRESS_TOKEN);
-        Self {
+        let meta = params.remove("_meta");
+        let mut call = Self {
             id,
             method,
             params,
-            progress_token: progress_token.filter(|token| !token.is_null()),
-            version: meta.remove(meta::PROTOCOL_VERSION),
-            capabilities: meta.remove(meta::CLIENT_CAPABILITIES),
-            log_level: meta.remove(meta::LOG_LEVEL),
-            meta,
-        }
+            meta: RawObject::new(),
+            progress_token: None,
+            version: None,
+            capabilities: None,
+            log_level: None,
+        };
+        // Anything but an object reads as empty.
+        let _ = meta.map(|meta| call.read_meta(&mut meta.scanner()));
+        call
+    }
+
+    fn read_meta(&mut self, scanner: &mut Scanner<'_>) -> Result<(), ScanError> {
+        let mut passed_on = Vec::new();
+        let value = |scanner: &mut Scanner<'_>| scanner.value().map(RawJson::from_validated);
+        scanner.members(|scanner, key| {
+            match &*key {
+                meta::CLIENT_INFO => _ = scanner.borrowed_value()?,
+                meta::PROTOCOL_VERSION => {
+                    self.version = read_string(scanner.borrowed_value()?).map(Into::into)
+                }
+                meta::PROGRESS_TOKEN => {
+                    self.progress_token = Some(value(scanner)?).filter(|token| !token.is_null())
+                }
+                meta::CLIENT_CAPABILITIES => self.capabilities = Some(value(scanner)?),
+                meta::LOG_LEVEL => self.log_level = Some(value(scanner)?),
+                _ => passed_on.push((key, value(scanner)?)),
+            }
+            Ok(())
+        })?;
+        self.meta = RawObject::from_iter(passed_on);
+        Ok(())
     }
 
     /// The protocol version that the request states.
-    pub(super) fn version(&self) -> Option<Cow<'_, str>> {
-        self.version.as_ref()?.to_text()
+    pub(super) fn version(&self) -> Option<&str> {
+        self.version.as_deref()
     }
 
     /// Whether only a client without sessions would send this.
     pub(super) fn is_modern(&self) -> bool {
         matches!(&*self.method, "server/discover" | "subscriptions/listen")
-            || self.version().is_some_and(|version| !is_legacy(&version))
+            || self.version().is_some_and(|version| !is_legacy(version))
     }
 
     /// The settings that a modern request must carry.
@@ -63,10 +86,10 @@ impl Call {
         let missing = |key| RpcError::invalid_params(format!("params._meta needs \"{key}\""));
         let version = self.version();
         let version = version.ok_or_else(|| missing(meta::PROTOCOL_VERSION))?;
-        let revision = Revision::parse(&version).filter(|known| known.era() == Era::Modern);
+        let revision = Revision::parse(version).filter(|known| known.era() == Era::Modern);
         let capabilities = self.capabilities.clone().filter(RawJson::is_object);
         Ok(ClientSettings {
-            revision: revision.ok_or_else(|| unsupported_version(&version))?,
+            revision: revision.ok_or_else(|| unsupported_version(version))?,
             capabilities: capabilities.ok_or_else(|| missing(meta::CLIENT_CAPABILITIES))?,
             log_level: self
                 .log_level

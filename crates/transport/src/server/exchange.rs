@@ -1,10 +1,11 @@
 //! Turns a client's message into the work that answers it, on any transport.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::{BoxFuture, Either, join_all};
 use toolrail_auth::Caller;
 use toolrail_json::{RawJson, RawObject};
 use toolrail_memory::{MESSAGES, SMALL_MESSAGE_BYTES};
@@ -92,12 +93,10 @@ impl Exchange {
             let id = call.id.clone();
             // All who read a list share one copy of it.
             let is_shared = call.method.ends_with("/list");
-            let answer = async {
-                match settings.revision.era() {
-                    Era::Legacy => legacy::answer(&self, call, settings).await,
-                    _ => modern::answer(&self, call, settings, mirrored).await,
-                }
-            };
+            let answer = pin!(match settings.revision.era() {
+                Era::Legacy => Either::Left(legacy::answer(&self, call, settings)),
+                _ => Either::Right(modern::answer(&self, call, settings, mirrored)),
+            });
             let panicked = |_| Err(RpcError::internal("the server's handler panicked"));
             let answer = tokio::select! {
                 biased;

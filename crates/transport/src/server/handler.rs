@@ -78,9 +78,9 @@ pub type Notifications = BoxStream<'static, Notification>;
 pub(super) struct MirroredHeaders(pub(super) HeaderMap);
 
 impl Request {
-    /// The id that the client gave it: a JSON string or number.
-    pub fn id(&self) -> RawJson {
-        self.id.to_json()
+    /// The id that the client gave it.
+    pub fn id(&self) -> &Id {
+        &self.id
     }
 
     /// The revision that the client speaks.

@@ -161,8 +161,9 @@ fn drop_bare_structured_content(result: &mut RawObject) {
 }
 
 fn drop_bare_output_schemas(result: &mut RawObject) {
+    const KEY: &[u8] = b"\"outputSchema\"";
     let without_schema = |tool: &RawJson| {
-        memchr::memmem::find(tool.as_bytes(), b"\"outputSchema\"")?;
+        memchr::memmem::find(tool.as_bytes(), KEY)?;
         let mut tool = tool.to_object()?;
         let schema = tool.remove("outputSchema")?.to_object().unwrap_or_default();
         let is_object = schema.text("type").is_some_and(|kind| kind == "object");
@@ -171,7 +172,9 @@ fn drop_bare_output_schemas(result: &mut RawObject) {
     // Left alone where it can be, since all clients share the bytes of one list.
     let is_bare = |tool: &RawJson| without_schema(tool).is_some();
     if let Some(tools) = result
-        .array("tools")
+        .get("tools")
+        .filter(|tools| memchr::memmem::find(tools.as_bytes(), KEY).is_some())
+        .and_then(RawJson::to_array)
         .filter(|tools| tools.iter().any(is_bare))
     {
         let tools = tools.into_iter();

@@ -236,7 +236,7 @@ async fn supervise(
 ) -> Failure {
     tokio::select! {
         Err(failure) = check_start(runtime, &args.tool) => failure,
-        never = toolrail_runtime::keep_trimming() => match never {},
+        never = crate::heap::keep_trimming() => match never {},
         never = reloader.run(runtime, reloads) => match never {},
     }
 }

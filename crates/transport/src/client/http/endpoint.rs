@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, Method, Request, StatusCode};
+use http::{HeaderMap, Method, Request, StatusCode, Uri};
 use toolrail_auth::{Credentials, Outbound, Rejection, net};
 use toolrail_error::TokenRefusal;
 use toolrail_http::{Cookies, HttpClient, retry_after, take_login};
@@ -20,6 +20,8 @@ pub(in crate::client) struct Endpoint {
     pub(super) options: Http,
     /// The URL without user and password, which have moved to `headers`.
     pub(super) url: Url,
+    /// The same URL, parsed for requests.
+    uri: Option<Uri>,
     pub(super) headers: HeaderMap,
     client: HttpClient,
 }
@@ -44,6 +46,7 @@ impl Endpoint {
         let client = HttpClient::new(&options.options);
         Self {
             options,
+            uri: url.as_str().parse().ok(),
             url,
             headers,
             client,
@@ -80,7 +83,10 @@ impl Endpoint {
             };
             let mut request = Request::new(body.cloned().unwrap_or_default());
             *request.method_mut() = method.clone();
-            *request.uri_mut() = url.as_str().parse().map_err(|_| unusable(&url))?;
+            *request.uri_mut() = match &self.uri {
+                Some(uri) if *url == self.url => uri.clone(),
+                _ => url.as_str().parse().map_err(|_| unusable(&url))?,
+            };
             *request.headers_mut() = headers();
             credentials.apply(request.headers_mut());
             jar.cookies.apply(request.headers_mut());

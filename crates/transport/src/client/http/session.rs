@@ -236,9 +236,10 @@ impl Session {
         let jar = self.jar(
             era == Era::Legacy || peer.revision.get().is_none() || peer.is_own(&context.caller),
         );
-        let sent =
-            (self.endpoint).send(Method::POST, self.url(), headers, Some(body), jar, context);
-        sent.await.inspect_err(|error| {
+        let sent = (self.endpoint)
+            .send(Method::POST, self.url(), headers, Some(body), jar, context)
+            .await;
+        sent.inspect_err(|error| {
             // One slow connect says little about the server, and must not cost others a session.
             if error.stage() == Stage::Connect && error.kind() != ErrorKind::Timeout {
                 peer.retire(error);
@@ -294,7 +295,11 @@ fn mirror(message: &Message, request: &Request<'_>, era: Era) -> Mirrored {
         return Vec::new();
     };
     let mut mirrored = Vec::with_capacity(2);
-    mirrored.push((header::METHOD, header::encode(method)));
+    let value = match &**method {
+        "tools/call" => const { HeaderValue::from_static("tools/call") },
+        other => header::encode(other),
+    };
+    mirrored.push((header::METHOD, value));
     if let Some(name) = header::name_member(method).and_then(|member| params.text(member)) {
         mirrored.push((header::NAME, header::encode(&name)));
     }

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use toolrail_auth::CallerKey;
 use toolrail_memory::{MESSAGES, Reservation, SMALL_MESSAGE_BYTES};
 
+use super::headers::is_media_type;
 use super::response::Refusal;
 use crate::server::options::{Options, Server, too_long};
 use crate::wire::{Incoming, Limit};
@@ -39,7 +40,7 @@ pub(super) async fn read(
         .get(header::CONTENT_TYPE)
         .map(|value| value.as_bytes());
     let media_type = media_type.and_then(|value| value.split(|&byte| byte == b';').next());
-    if !media_type.is_some_and(|name| name.trim_ascii().eq_ignore_ascii_case(b"application/json")) {
+    if !media_type.is_some_and(|name| is_media_type(name.trim_ascii(), "application/json")) {
         let reason = "Content-Type must be application/json";
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, reason));
     }

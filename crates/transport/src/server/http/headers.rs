@@ -22,7 +22,7 @@ pub(super) fn modern_settings(
     call: &Call,
 ) -> Result<ClientSettings, RpcError> {
     match call.version() {
-        Some(version) => mirrors(headers, header::PROTOCOL_VERSION, &version)?,
+        Some(version) => mirrors(headers, header::PROTOCOL_VERSION, version)?,
         None => drop(revision(headers)?),
     }
     let settings = call.stated_settings()?;
@@ -41,10 +41,15 @@ pub(super) fn accepted(headers: &HeaderMap) -> (bool, bool) {
     let ranges =
         ranges.flat_map(|value| value.as_bytes().split(|byte| matches!(byte, b',' | b';')));
     for range in ranges.map(<[u8]>::trim_ascii) {
-        json |= range == b"*/*" || range.eq_ignore_ascii_case(b"application/json");
-        stream |= range == b"*/*" || range.eq_ignore_ascii_case(b"text/event-stream");
+        json |= range == b"*/*" || is_media_type(range, "application/json");
+        stream |= range == b"*/*" || is_media_type(range, "text/event-stream");
     }
     (json || !stream, stream)
+}
+
+/// Nearly every client writes lower case, which is much quicker to compare.
+pub(super) fn is_media_type(sent: &[u8], expected: &str) -> bool {
+    sent == expected.as_bytes() || sent.eq_ignore_ascii_case(expected.as_bytes())
 }
 
 pub(super) fn session_id(headers: &HeaderMap) -> Option<&str> {

@@ -202,7 +202,7 @@ impl Drop for CloseOnDrop {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        self.outbox.iter().for_each(Outbox::close);
+        self.outbox.iter().for_each(Outbox::abandon);
         if let Some(work) = self.work.take().filter(|_| self.session.is_some())
             && tokio::runtime::Handle::try_current().is_ok()
         {

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, FutureExt};
 use http::{Request, Response};
 use http_body::{Body, Frame, SizeHint};
 use hyper::server::conn::http1;
@@ -21,6 +21,7 @@ use super::Routes;
 use super::dispatch::Dispatcher;
 use super::response::{Content, Refusal};
 use super::sessions::Sessions;
+use super::wakes::{self, QuietBody};
 use crate::server::Options;
 use crate::server::options::Server;
 use crate::wire::Encoded;
@@ -90,11 +91,12 @@ impl HttpService {
         local: Option<IpAddr>,
         client: Option<SocketAddr>,
     ) {
-        let respond = |mut request: Request<_>| async move {
+        let respond = |mut request: Request<_>| {
             if let Some(address) = client {
                 request.extensions_mut().insert(address);
             }
-            Ok::<_, Infallible>(self.0.respond(request, local).await)
+            let response = self.0.respond(request.map(QuietBody), local);
+            response.map(Ok::<_, Infallible>)
         };
         let stopping = self.server().stopping.child_token();
         let serve = async {
@@ -104,7 +106,8 @@ impl HttpService {
                     .header_read_timeout(IDLE_CONNECTION_TIMEOUT)
                     .serve_connection(TokioIo::new(stream), service_fn(respond))
             );
-            if let Some(ended) = stopping.run_until_cancelled(connection.as_mut()).await {
+            let serving = wakes::filtered(connection.as_mut());
+            if let Some(ended) = stopping.run_until_cancelled(serving).await {
                 return ended;
             }
             connection.as_mut().graceful_shutdown();

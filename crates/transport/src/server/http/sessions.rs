@@ -132,13 +132,10 @@ impl Sessions {
             Box::pin(self.restore(store, id, admitted)).await?;
         }
         let http_session = self.open.read().get(id).cloned().ok_or_else(unknown)?;
-        let expected = (transport, admitted.mount, admitted.admission.caller.key());
-        if (
-            http_session.transport,
-            &*http_session.mount,
-            http_session.owner,
-        ) != expected
-        {
+        let expected = (transport, admitted.admission.caller.key());
+        // Byte by byte: on AVX-512, glibc takes hundreds of cycles to compare two empty strings.
+        let is_same_mount = http_session.mount.bytes().eq(admitted.mount.bytes());
+        if !is_same_mount || (http_session.transport, http_session.owner) != expected {
             return Err(unknown());
         }
         http_session.session.touch();

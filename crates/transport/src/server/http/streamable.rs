@@ -30,9 +30,10 @@ pub(super) async fn post(
             other => return Box::pin(post_other(admitted, &headers, other)).await,
         };
     let call = Call::new(id.clone(), method, params);
-    let answered = if call.method == "initialize" && !call.is_modern() {
+    let is_modern = call.is_modern();
+    let answered = if call.method == "initialize" && !is_modern {
         Box::pin(initialize(admitted, &headers, call)).await
-    } else if call.is_modern() || headers::claim_modern(&headers) {
+    } else if is_modern || headers::claim_modern(&headers) {
         let listens = call.method == "subscriptions/listen";
         match modern(&admitted, headers, call) {
             Ok(pending) if listens => Ok(response::listening(Box::pin(pending.respond()).await)),

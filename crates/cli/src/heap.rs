@@ -1,0 +1,21 @@
+//! The allocator, and the return of its free memory to the system.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use mimalloc::MiMalloc;
+
+/// A call allocates some sixty times, on which glibc's allocator spends a sixth of its CPU.
+#[global_allocator]
+static ALLOCATOR: MiMalloc = MiMalloc;
+
+const TRIM_INTERVAL: Duration = Duration::from_secs(4);
+
+/// Gives free pages back every few seconds, for as long as it is polled. By itself mimalloc does so
+/// only while it is in use, so a burst's memory would stay resident for as long as all is quiet.
+pub(crate) async fn keep_trimming() -> Infallible {
+    loop {
+        tokio::time::sleep(TRIM_INTERVAL).await;
+        mimalloc::collect(true);
+    }
+}
