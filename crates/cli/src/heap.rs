@@ -19,3 +19,8 @@ pub(crate) async fn keep_trimming() -> Infallible {
         mimalloc::collect(true);
     }
 }
+
+/// For the end of the process, at which mimalloc would give its pages back range by range.
+pub(crate) fn stop_trimming() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
+}

@@ -30,6 +30,7 @@ fn main() -> ExitCode {
     // A bridge only passes lines on. Its log and its spans are the daemon's.
     let _telemetry = (!is_bridge(&command, &global)).then(|| telemetry::start(&global, is_serving));
     let exit = run(command, global).map_or_else(report, |()| Exit::Fine);
+    heap::stop_trimming();
     ExitCode::from(exit as u8)
 }
 
@@ -87,10 +88,9 @@ fn run(command: Command, mut global: Global) -> Result<(), Failure> {
             save,
             deadline,
         }) => block_on(|| prompts::get(&name, arguments, save.as_deref(), deadline, global)),
-        Command::Serve(args) => block_on_with(
-            Builder::new_multi_thread().worker_threads(args.threads()),
-            || serve::run(&args, global),
-        ),
+        Command::Serve(args) => {
+            block_on_with(&mut executor(args.threads()), || serve::run(&args, global))
+        }
         Command::Chat(args) => block_on(|| chat::run(args, global)),
         Command::Policy(PolicyCommand::Test(args)) => block_on(|| policy::test(&args, global)),
         Command::Approvals(command) => block_on(|| approvals::run(&command, global)),
@@ -116,6 +116,16 @@ fn report(failure: Failure) -> Exit {
         None => {}
     }
     failure.exit
+}
+
+fn executor(threads: usize) -> Builder {
+    if threads == 1 {
+        // The other scheduler makes each call cost more, even with one thread.
+        return Builder::new_current_thread();
+    }
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(threads);
+    builder
 }
 
 fn block_on<F: Future<Output = Result<(), Failure>>>(

@@ -236,9 +236,15 @@ pub fn is_misspelling(wrong: &str, key: &str) -> bool {
     } else {
         1
     };
+    let (folded, folded_key) = (fold(wrong), fold(key));
+    // Every key of a config is held against many, and nearly all pairs fail this much quicker test.
+    let foreign = folded
+        .chars()
+        .filter(|&letter| !folded_key.contains(letter));
     wrong != key
+        && foreign.count() <= max_edits
+        && strsim::damerau_levenshtein(&folded, &folded_key) <= max_edits
         && nearest(wrong, [key].into_iter()).is_some()
-        && strsim::damerau_levenshtein(&fold(wrong), &fold(key)) <= max_edits
 }
 
 /// The name that `wrong` most resembles, if it resembles any.
