@@ -23,6 +23,8 @@ fn main() -> ExitCode {
     let (command, global) = args::parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     #[cfg(unix)]
     toolrail_runtime::raise_open_file_limit();
+    #[cfg(target_os = "linux")]
+    toolrail_runtime::allow_huge_pages_in_children();
     let is_serving = matches!(
         command,
         Command::Serve(_) | Command::Daemon(args::DaemonCommand::Run)

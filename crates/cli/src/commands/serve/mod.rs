@@ -192,7 +192,7 @@ async fn serve(
                 "Serving MCP on stdin and stdout; Ctrl-D ends it. For HTTP, pass --port.",
             );
         }
-        // On a worker, so that a message does not have to cross threads on its way in.
+        // As a task, so that with several threads a message does not cross them on its way in.
         let served = tokio::spawn(gateway.serve_stdio(stop.cancelled_owned())).await;
         return Ok(served.map_err(Failure::usage)??);
     };
