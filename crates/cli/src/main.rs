@@ -23,8 +23,10 @@ fn main() -> ExitCode {
     let (command, global) = args::parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     #[cfg(unix)]
     toolrail_runtime::raise_open_file_limit();
-    #[cfg(target_os = "linux")]
-    toolrail_runtime::allow_huge_pages_in_children();
+    // More threads would wait for each other at the heap's lock.
+    if matches!(&command, Command::Serve(args) if args.threads() <= 2) {
+        heap::use_one_heap();
+    }
     let is_serving = matches!(
         command,
         Command::Serve(_) | Command::Daemon(args::DaemonCommand::Run)
@@ -32,7 +34,6 @@ fn main() -> ExitCode {
     // A bridge only passes lines on. Its log and its spans are the daemon's.
     let _telemetry = (!is_bridge(&command, &global)).then(|| telemetry::start(&global, is_serving));
     let exit = run(command, global).map_or_else(report, |()| Exit::Fine);
-    heap::stop_trimming();
     ExitCode::from(exit as u8)
 }
 
