@@ -6,7 +6,7 @@ use anyhow::Context;
 use testkit::Era;
 
 use super::contender::Contender;
-use super::load::Load;
+use super::load::{self, Load};
 use super::report::{Sample, Target};
 use super::setup::Setup;
 use super::upstream::SLOW;
@@ -14,6 +14,7 @@ use super::workload::{Route, SMALL, Tool, WORKLOADS, Workload};
 use super::{Bench, CONNECTIONS};
 
 pub(super) const CPU: &str = "CPU per call";
+const THREADS: &str = "CPU per small call by threads";
 const PROCESS: &str = "Process";
 
 /// Half of a delayed acknowledgement's 40 ms: a stall shows in the median long before this.
@@ -23,26 +24,23 @@ impl Bench {
     /// Cost and throughput at 32 connections, then latency at one. Each contender starts afresh.
     pub(super) async fn workload(&mut self, workload: &Workload) -> anyhow::Result<()> {
         let upstream = self.upstreams.start(workload.route, &[]);
+        let mut entrants = Vec::new();
         for contender in &self.contenders {
-            let Some(era) = contender.era_for(workload) else {
-                continue;
-            };
-            let name = contender.name();
-            let measured = async {
+            if let Some(era) = contender.era_for(workload) {
                 let running = contender.start(&upstream, era, workload.setup).await?;
-                let mut load = Load::connect(&running, era, workload.tool, CONNECTIONS).await?;
-                let cost = load.cost(&running, self.length).await?;
-                let resident = running.resident_mib();
-                let times = Load::connect(&running, era, workload.tool, 1)
-                    .await?
-                    .run(self.length / 4)
-                    .await?;
-                anyhow::Ok((cost, resident, times))
-            };
-            let (cost, resident, times) = measured
-                .await
-                .with_context(|| format!("{name}, {}", workload.title))?;
+                entrants.push((contender.name(), era, running));
+            }
+        }
+        let mut loads = Vec::new();
+        for (_, era, running) in &entrants {
+            loads.push(Load::connect(running, *era, workload.tool, CONNECTIONS).await?);
+        }
+        let costs = load::costs(&mut loads, self.length).await?;
+        let resident = Vec::from_iter(entrants.iter().map(|(.., running)| running.resident_mib()));
 
+        for (((name, era, running), cost), resident) in entrants.iter().zip(costs).zip(resident) {
+            let mut one = Load::connect(running, *era, workload.tool, 1).await?;
+            let times = one.run(self.length / 4).await?;
             let mut add = |table, target, sample| {
                 self.report
                     .add(table, (workload.title, target), name, sample)
@@ -71,22 +69,27 @@ impl Bench {
                 Target::None
             };
             add("Resident after the load", memory, Sample::Mib(resident));
-            let threads = match workload.setup {
-                Setup::TwoThreads => "Two threads",
-                _ if workload.key == SMALL.key => "One thread",
-                _ => continue,
-            };
+        }
+        Ok(())
+    }
+
+    /// What a second thread, or nginx's second worker, adds to a small call.
+    pub(super) async fn threads(&mut self) -> anyhow::Result<()> {
+        let upstream = self.upstreams.start(Route::Http, &[]);
+        for contender in self.contenders.iter().filter(|it| it.is_native()) {
+            let mut running = Vec::new();
+            for setup in [Setup::Default, Setup::TwoThreads] {
+                running.push(contender.start(&upstream, Era::Modern, setup).await?);
+            }
+            let costs = load::small_call_costs(&running, self.length).await?;
             let target = match contender {
                 Contender::Toolrail { .. } => Target::Ratio(1.1),
                 _ => Target::None,
             };
-            let cpu = Sample::Time(cost.cpu_per_call);
-            self.report.add(
-                "CPU per small call by threads",
-                (name, target),
-                threads,
-                cpu,
-            );
+            for (column, cpu) in ["One thread", "Two threads"].into_iter().zip(costs) {
+                let row = (contender.name(), target);
+                self.report.add(THREADS, row, column, Sample::Time(cpu));
+            }
         }
         Ok(())
     }
@@ -108,10 +111,7 @@ impl Bench {
             let upstream = self.upstreams.start(workload.route, &[]);
             for contender in std::iter::repeat_n(&self.contenders, 3).flatten() {
                 if let Some(era) = contender.era_for(workload) {
-                    let running = contender
-                        .start(&upstream, era, Setup::Default)
-                        .await
-                        .context(contender.name())?;
+                    let running = contender.start(&upstream, era, Setup::Default).await?;
                     self.report.add(
                         PROCESS,
                         row,
@@ -127,16 +127,13 @@ impl Bench {
     /// Many slow calls at once, through a proxy that has yet to open its upstream connections.
     pub(super) async fn burst(&mut self) -> anyhow::Result<()> {
         let upstream = self.upstreams.start(Route::Http, &[]);
-        let native = |contender: &&Contender| {
-            matches!(contender, Contender::Nginx | Contender::Toolrail { .. })
-        };
-        for contender in self.contenders.iter().filter(native) {
+        for contender in self.contenders.iter().filter(|it| it.is_native()) {
             let running = contender
                 .start(&upstream, Era::Modern, Setup::Default)
                 .await?;
             let mut load = Load::connect(&running, Era::Modern, Tool::Slow, 512).await?;
             let start = Instant::now();
-            load.run(Duration::ZERO).await.context(contender.name())?;
+            load.run(Duration::ZERO).await?;
             let row = (
                 "512 calls at once to a 100 ms tool",
                 Target::Value(Sample::Time(SLOW * 2)),

@@ -52,6 +52,8 @@ pub(super) enum Contender {
 
 /// A contender that has answered a call.
 pub(super) struct Running {
+    /// Its program's, for errors.
+    pub(super) name: &'static str,
     pub(super) address: Address,
     /// From launch to that answer.
     pub(super) startup: Duration,
@@ -128,6 +130,11 @@ impl Contender {
         }
     }
 
+    /// Whether it is measured in every set-up.
+    pub(super) fn is_native(&self) -> bool {
+        matches!(self, Self::Nginx | Self::Toolrail { .. })
+    }
+
     /// The era in which to call it for this workload, or nothing where it cannot do the work.
     pub(super) fn era_for(&self, workload: &Workload) -> Option<Era> {
         match self {
@@ -192,7 +199,7 @@ impl Contender {
                 ])
                 .args(target),
         };
-        Running::launch(command, folder, address, era).await
+        Running::launch(self.name(), command, folder, address, era).await
     }
 }
 
@@ -235,7 +242,7 @@ impl Running {
             &[upstream.server.port()],
             &nginx,
         );
-        let mut running = Self::launch(command, folder, address, era).await?;
+        let mut running = Self::launch("nginx", command, folder, address, era).await?;
         if nginx.has_two_workers {
             running.workers = testkit::eventually("both workers", || {
                 Some(testkit::descendants(running.pid())).filter(|workers| workers.len() == 2)
@@ -254,10 +261,11 @@ impl Running {
         let folder = Sandbox::new(binary);
         folder.config(config);
         let command = folder.command(["serve", "--port", &address.port.to_string()]);
-        Self::launch(command.args(flags), folder, address, era).await
+        Self::launch("toolrail", command.args(flags), folder, address, era).await
     }
 
     async fn launch(
+        name: &'static str,
         command: Cmd,
         folder: Sandbox,
         address: Address,
@@ -267,7 +275,7 @@ impl Running {
         let mut process = command.spawn();
         while TcpStream::connect(("127.0.0.1", address.port)).is_err() {
             if process.status().is_some() || launched.elapsed() > WAIT_TIMEOUT {
-                bail!("it never listened:\n{}", process.stderr());
+                bail!("{name} never listened:\n{}", process.stderr());
             }
             // Finer than tokio's timer, and in proportion, so that polling takes no core from a slow starter.
             std::thread::sleep((launched.elapsed() / 100).max(Duration::from_micros(100)));
@@ -279,8 +287,9 @@ impl Running {
         };
         super::load::bounded(Duration::ZERO, first_call)
             .await
-            .with_context(|| format!("stderr:\n{}", process.stderr()))?;
+            .with_context(|| format!("{name}'s stderr:\n{}", process.stderr()))?;
         Ok(Self {
+            name,
             address,
             startup: launched.elapsed(),
             workers: Vec::new(),

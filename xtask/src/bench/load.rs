@@ -6,13 +6,17 @@ use anyhow::Context;
 use testkit::{Era, WAIT_TIMEOUT};
 use tokio::task::JoinSet;
 
+use super::CONNECTIONS;
 use super::contender::Running;
 use super::workload::Tool;
 use crate::caller::Caller;
 
-/// Open connections to one contender.
-#[derive(Debug)]
-pub(super) struct Load {
+/// How many turns each contender's load is split into.
+const TURNS: u32 = 10;
+
+/// A contender, and open connections to it.
+pub(super) struct Load<'a> {
+    running: &'a Running,
     callers: Vec<Caller>,
     tool: Tool,
 }
@@ -23,9 +27,9 @@ pub(super) struct Cost {
     pub(super) calls_per_second: f64,
 }
 
-impl Load {
+impl<'a> Load<'a> {
     pub(super) async fn connect(
-        running: &Running,
+        running: &'a Running,
         era: Era,
         tool: Tool,
         connections: usize,
@@ -34,22 +38,10 @@ impl Load {
         for _ in 0..connections {
             callers.push(bounded(Duration::ZERO, Caller::connect_to(&running.address, era)).await?);
         }
-        Ok(Self { callers, tool })
-    }
-
-    /// Warms up, then keeps every connection busy for `length`.
-    pub(super) async fn cost(
-        &mut self,
-        running: &Running,
-        length: Duration,
-    ) -> anyhow::Result<Cost> {
-        self.run(length / 4).await?;
-        let cpu_before = running.cpu()?;
-        let start = Instant::now();
-        let calls = u32::try_from(self.run(length).await?.len())?;
-        Ok(Cost {
-            calls_per_second: f64::from(calls) / start.elapsed().as_secs_f64(),
-            cpu_per_call: (running.cpu()? - cpu_before) / calls,
+        Ok(Self {
+            running,
+            callers,
+            tool,
         })
     }
 
@@ -70,13 +62,51 @@ impl Load {
         }));
         let mut all = Vec::new();
         while let Some(finished) = tasks.join_next().await {
-            let (caller, times) = finished??;
+            let (caller, times) =
+                finished?.with_context(|| format!("calling {}", self.running.name))?;
             self.callers.push(caller);
             all.extend(times);
         }
         all.sort_unstable();
         Ok(all)
     }
+}
+
+/// Warms each load up, then keeps its connections busy for `length`. They take short turns, since a
+/// shared machine's speed changes from second to second and must be the same for all.
+pub(super) async fn costs(loads: &mut [Load<'_>], length: Duration) -> anyhow::Result<Vec<Cost>> {
+    let mut totals = Vec::new();
+    for load in &mut *loads {
+        load.run(length / 4).await?;
+        totals.push((load.running.cpu()?, 0, Duration::ZERO));
+    }
+    for _ in 0..TURNS {
+        for (load, (_, calls, time)) in loads.iter_mut().zip(&mut totals) {
+            let start = Instant::now();
+            *calls += u32::try_from(load.run(length / TURNS).await?.len())?;
+            *time += start.elapsed();
+        }
+    }
+    let cost = |(load, (cpu_before, calls, time)): (&Load<'_>, (Duration, u32, Duration))| {
+        Ok(Cost {
+            calls_per_second: f64::from(calls) / time.as_secs_f64(),
+            cpu_per_call: (load.running.cpu()? - cpu_before) / calls,
+        })
+    };
+    loads.iter().zip(totals).map(cost).collect()
+}
+
+/// The CPU per small call of each of these gateways, in their order.
+pub(super) async fn small_call_costs(
+    gateways: &[Running],
+    length: Duration,
+) -> anyhow::Result<Vec<Duration>> {
+    let mut loads = Vec::new();
+    for running in gateways {
+        loads.push(Load::connect(running, Era::Modern, Tool::Echo, CONNECTIONS).await?);
+    }
+    let costs = costs(&mut loads, length).await?;
+    Ok(costs.iter().map(|cost| cost.cpu_per_call).collect())
 }
 
 /// Fails work that goes on long past its `length`.

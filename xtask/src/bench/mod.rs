@@ -30,7 +30,8 @@ use self::workload::WORKLOADS;
 use crate::cargo;
 
 const CONNECTIONS: usize = 32;
-const OTHER_PARTS: [&str; 10] = [
+const OTHER_PARTS: [&str; 11] = [
+    "threads",
     "list",
     "startup",
     "burst",
@@ -162,6 +163,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 impl Bench {
     async fn measure(&mut self, part: &str) -> anyhow::Result<()> {
         match part {
+            "threads" => self.threads().await,
             "list" => self.list().await,
             "startup" => self.startup().await,
             "burst" => self.burst().await,

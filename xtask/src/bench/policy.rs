@@ -3,16 +3,16 @@
 use serde_json::{Value, json};
 use testkit::Era;
 
+use super::Bench;
 use super::contender::Running;
-use super::load::Load;
+use super::load::small_call_costs;
 use super::report::{Sample, Target};
-use super::workload::{Route, Tool};
-use super::{Bench, CONNECTIONS};
+use super::workload::Route;
 
 const RULES: usize = 100;
 
 impl Bench {
-    /// Each row's gateway is measured right after one with no policy.
+    /// Each row's gateway is measured beside one with no policy.
     pub(super) async fn policy(&mut self) -> anyhow::Result<()> {
         let upstream = self.upstreams.start(Route::Http, &[]);
         let rows = [
@@ -23,14 +23,18 @@ impl Bench {
             let plain = json!({"mcp_clients": {"upstream": {"url": upstream.url()}}});
             let mut guarded = plain.clone();
             guarded["policy"] = json!({"rules": rules(tool, RULES)});
-            for (column, config) in [("no policy", plain), ("policy", guarded)] {
-                let running = Running::with_config(&self.binary, &config, Era::Modern).await?;
-                let mut load =
-                    Load::connect(&running, Era::Modern, Tool::Echo, CONNECTIONS).await?;
-                let cost = load.cost(&running, self.length).await?;
-                let sample = Sample::Time(cost.cpu_per_call);
-                self.report
-                    .add("CPU per small call", (row, target), column, sample);
+            let mut gateways = Vec::new();
+            for config in [plain, guarded] {
+                gateways.push(Running::with_config(&self.binary, &config, Era::Modern).await?);
+            }
+            let costs = small_call_costs(&gateways, self.length).await?;
+            for (column, cpu) in ["no policy", "policy"].into_iter().zip(costs) {
+                self.report.add(
+                    "CPU per small call",
+                    (row, target),
+                    column,
+                    Sample::Time(cpu),
+                );
             }
         }
         Ok(())

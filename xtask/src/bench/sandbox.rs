@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use testkit::Era;
 
+use super::Bench;
 use super::contender::Running;
-use super::load::Load;
+use super::load::{Load, small_call_costs};
 use super::report::{Sample, Target};
 use super::workload::Tool;
-use super::{Bench, CONNECTIONS};
 
 const TABLE: &str = "Sandbox";
 const STARTS_PER_ROUND: usize = 9;
@@ -23,24 +23,26 @@ impl Bench {
         // Granting the folder that holds the config makes the sandbox do all that it can.
         let grant = json!({"write": ["."], "network": ["example.com"]});
         let variants = [("Unconfined", json!(false)), ("Confined", grant)];
-        for start in 0..STARTS_PER_ROUND {
-            for (column, sandbox) in &variants {
-                let clients = json!({"upstream": {"command": command, "sandbox": sandbox}});
-                let running = Running::toolrail(&self.binary, clients, Era::Modern).await?;
-                let mut add = |row, time| self.report.add(TABLE, row, column, Sample::Time(time));
-                add(("Launch to first call", START_BUDGET), running.startup);
-                if start == 0 {
-                    let mut load =
-                        Load::connect(&running, Era::Modern, Tool::Echo, CONNECTIONS).await?;
-                    add(
-                        ("CPU per call", NOISE),
-                        load.cost(&running, self.length).await?.cpu_per_call,
-                    );
-                    let mut one = Load::connect(&running, Era::Modern, Tool::Echo, 1).await?;
-                    let times = one.run(self.length / 4).await?;
-                    add(("p50 at one connection", NOISE), times[times.len() / 2]);
-                }
-            }
+        let start = |sandbox: &Value| {
+            let clients = json!({"upstream": {"command": command, "sandbox": sandbox}});
+            Running::toolrail(&self.binary, clients, Era::Modern)
+        };
+        let mut add = |row, column, time| self.report.add(TABLE, row, column, Sample::Time(time));
+        for (column, sandbox) in std::iter::repeat_n(&variants, STARTS_PER_ROUND).flatten() {
+            let startup = start(sandbox).await?.startup;
+            add(("Launch to first call", START_BUDGET), column, startup);
+        }
+        let gateways = [start(&variants[0].1).await?, start(&variants[1].1).await?];
+        let costs = small_call_costs(&gateways, self.length).await?;
+        for (((column, _), running), cpu) in variants.iter().zip(&gateways).zip(costs) {
+            add(("CPU per call", NOISE), column, cpu);
+            let mut one = Load::connect(running, Era::Modern, Tool::Echo, 1).await?;
+            let times = one.run(self.length / 4).await?;
+            add(
+                ("p50 at one connection", NOISE),
+                column,
+                times[times.len() / 2],
+            );
         }
         Ok(())
     }

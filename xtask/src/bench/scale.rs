@@ -8,12 +8,12 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 use testkit::{Era, Sandbox};
 
+use super::Bench;
 use super::contender::{Contender, Running};
-use super::load::{Load, bounded};
+use super::load::{bounded, small_call_costs};
 use super::report::{Sample, Target};
 use super::setup::Setup;
-use super::workload::{Route, Tool};
-use super::{Bench, CONNECTIONS};
+use super::workload::Route;
 use crate::caller::Caller;
 
 /// The allowance for noise in "flat" and "in proportion".
@@ -28,7 +28,8 @@ impl Bench {
             name: "toolrail",
             binary: self.binary.clone(),
         };
-        let mut cpu = Vec::new();
+        let mut gateways = Vec::new();
+        let mut upstreams = Vec::new();
         let mut startup = Vec::new();
         let mut listing = Vec::new();
         for size in [20, 2000, 20_000] {
@@ -46,9 +47,10 @@ impl Bench {
                 )
                 .await?,
             );
-            let mut load = Load::connect(&running, Era::Modern, Tool::Echo, CONNECTIONS).await?;
-            cpu.push(load.cost(&running, self.length).await?.cpu_per_call);
+            gateways.push(running);
+            upstreams.push(upstream);
         }
+        let cpu = small_call_costs(&gateways, self.length).await?;
         self.compare(
             ("CPU per call: 20 and 20,000 tools", FLAT),
             [cpu[0], cpu[2]],

@@ -86,7 +86,7 @@ pub(super) const SMALL: Workload = Workload {
 pub(super) const WORKLOADS: [Workload; 12] = [
     SMALL,
     Workload {
-        key: "threads",
+        key: "two-threads",
         title: "Small call, two threads",
         setup: Setup::TwoThreads,
         target: None,
