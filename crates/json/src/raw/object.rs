@@ -110,9 +110,7 @@ impl RawObject {
         let last = self.members().iter().rposition(|(name, _)| name == key)?;
         let members = Arc::make_mut(self.0.as_mut()?);
         let (_, value) = members.remove(last);
-        if members.iter().any(|(name, _)| name == key) {
-            members.retain(|(name, _)| name != key);
-        }
+        members.retain(|(name, _)| name != key);
         if members.is_empty() {
             self.0 = None;
         }

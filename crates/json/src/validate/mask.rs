@@ -12,7 +12,7 @@ pub(super) const BLOCKS: usize = 8;
 
 /// A number of 512 bits, whose lowest is for the first byte. Each lane is for one block.
 #[derive(Clone, Copy)]
-pub(super) struct Mask<S: Simd>(u64x8<S>);
+pub(super) struct Mask<S: Simd>(pub(super) u64x8<S>);
 
 impl<S: Simd> Mask<S> {
     #[inline(always)]
@@ -23,8 +23,12 @@ impl<S: Simd> Mask<S> {
     /// Marks the first `count` bytes.
     #[inline(always)]
     pub(super) fn first(simd: S, count: usize) -> Self {
-        let block = |index: usize| !u64::MAX.unbounded_shl(count.saturating_sub(64 * index) as u32);
-        Self::new(simd, &std::array::from_fn(block))
+        let indices = u64x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]);
+        let [all, part, none] = [u64::MAX, (1 << (count % 64)) - 1, 0];
+        let last = (count / 64) as u64;
+        let rest =
+            (indices.simd_eq(last)).select(u64x8::splat(simd, part), u64x8::splat(simd, none));
+        Self(indices.simd_lt(last).select(u64x8::splat(simd, all), rest))
     }
 
     #[inline(always)]

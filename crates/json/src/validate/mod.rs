@@ -1,7 +1,9 @@
 //! Finds where a JSON value ends, and checks its grammar on the way.
 
+mod brackets;
 mod mask;
 mod nesting;
+mod planes;
 mod scalar;
 #[cfg(test)]
 mod tests;

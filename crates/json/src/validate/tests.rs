@@ -58,6 +58,39 @@ fn sequences(pieces: &[&str], length: usize) -> Vec<String> {
 }
 
 #[test]
+fn each_byte_is_in_its_own_classes_at_each_place() {
+    for (level, shift) in levels()
+        .into_iter()
+        .flat_map(|level| (0..256).map(move |n| (level, n)))
+    {
+        let bytes = Vec::from_iter((0..512_usize).map(|at| (at + at / 256 + shift) as u8));
+        let places =
+            |test: &dyn Fn(u8) -> bool| Vec::from_iter((0..512).filter(|&at| test(bytes[at])));
+        fearless_simd::dispatch!(level, simd => {
+            let planes = planes::Planes::of(simd, &bytes);
+            assert!(planes.controls().positions().eq(places(&|byte| byte < b' ')));
+            assert!(planes.digits().positions().eq(places(&|byte| byte.is_ascii_digit())));
+            for wanted in b' '..=b'~' {
+                assert!(planes.equal(wanted).positions().eq(places(&|byte| byte == wanted)));
+            }
+        });
+    }
+}
+
+#[test]
+fn a_container_with_no_other_in_it_counts_towards_the_depth() {
+    let elements = format!("{}[1],{}0", "0,".repeat(300), "0,".repeat(300));
+    for level in levels() {
+        for depth in 1..=MAX_DEPTH {
+            let text = "[".repeat(depth) + &elements + &"]".repeat(depth);
+            let end = |max| container_end(level, text.as_bytes(), 0, max);
+            assert_eq!(end(depth + 1), Ok(text.len()));
+            assert_eq!(end(depth), Err(ScanError::Depth));
+        }
+    }
+}
+
+#[test]
 fn every_short_run_of_tokens_is_judged_as_serde_does() {
     let levels = levels();
     let tokens = ["{", "}", "[", "]", ",", ":", r#""k""#, "1", " "];

@@ -6,38 +6,16 @@
 //!
 //! All that a window calls is inlined, or it would be compiled without the vector instructions.
 
-use std::hint::select_unpredictable;
-
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x64};
+use fearless_simd::{Level, dispatch};
 
+use super::brackets::Brackets;
 use super::mask::{BLOCKS, Mask};
-use super::{Nesting, bits, scalar};
+use super::planes::Planes;
+use super::{Nesting, scalar};
 
-/// With the bytes in which a literal or an escape that starts at its end goes on.
+/// With the bytes in which an escape that starts at its end goes on.
 type Window = [u8; 64 * BLOCKS + 5];
-
-/// Where each class of byte is, whether or not in a string.
-#[derive(Default)]
-struct Classes {
-    quotes: [u64; BLOCKS],
-    backslashes: [u64; BLOCKS],
-    controls: [u64; BLOCKS],
-    spaces: [u64; BLOCKS],
-    commas: [u64; BLOCKS],
-    colons: [u64; BLOCKS],
-    openers: [u64; BLOCKS],
-    closers: [u64; BLOCKS],
-    /// Of the brackets, these are the curly ones.
-    curly: [u64; BLOCKS],
-    digits: [u64; BLOCKS],
-    zeros: [u64; BLOCKS],
-    minuses: [u64; BLOCKS],
-    points: [u64; BLOCKS],
-    /// The starts of `true` and `null`.
-    short_literals: [u64; BLOCKS],
-    falses: [u64; BLOCKS],
-}
 
 /// Checks elements from `at`, which follows a comma. Stops after a comma, or after the bracket that
 /// closes all of `nesting`, and gives that offset with the nesting there.
@@ -48,10 +26,12 @@ pub(super) fn skip_elements(
     mut nesting: Nesting,
     max_depth: usize,
 ) -> (usize, Nesting) {
+    // A container that holds no other is one deeper than the stack shows.
+    let max_stacked = max_depth.saturating_sub(1);
     dispatch!(level, simd => {
-        while nesting != Nesting::NONE
+        while cfg!(target_endian = "little") && nesting.is_within(max_stacked)
             && let Some(window) = text.get(at..).and_then(<[u8]>::first_chunk)
-            && let Some((length, after)) = check(simd, window, nesting, max_depth)
+            && let Some((length, after)) = check(simd, window, nesting, max_stacked)
         {
             at += length;
             nesting = after;
@@ -64,58 +44,45 @@ pub(super) fn skip_elements(
 fn check<S: Simd>(
     simd: S,
     window: &Window,
-    mut nesting: Nesting,
-    max_depth: usize,
+    nesting: Nesting,
+    max_stacked: usize,
 ) -> Option<(usize, Nesting)> {
-    let mut classes = Classes::of(simd, window);
-    if !Mask::new(simd, &classes.backslashes).is_empty() {
-        classes.read_escapes(simd, window)?;
+    let bytes = Planes::of(simd, window);
+    let mut quotes = bytes.equal(b'"');
+    if !bytes.equal(b'\\').is_empty() {
+        quotes = quotes & !escaped(simd, window, bytes.equal(b'\\'))?;
     }
-    let quotes = Mask::new(simd, &classes.quotes);
     let string_starts = quotes & quotes.between_pairs();
     let strings = quotes | quotes.between_pairs();
-    let commas = Mask::new(simd, &classes.commas) & !strings;
-    let colons = Mask::new(simd, &classes.colons) & !strings;
-    let spaces = Mask::new(simd, &classes.spaces) & !strings;
-    let openers = Mask::new(simd, &classes.openers) & !strings;
-    let closers = Mask::new(simd, &classes.closers) & !strings;
+    let breaks = bytes.equal(b'\n') | bytes.equal(b'\r') | bytes.equal(b'\t');
+    let commas = bytes.equal(b',') & !strings;
+    let colons = bytes.equal(b':') & !strings;
+    let spaces = (bytes.equal(b' ') | breaks) & !strings;
+    let openers = (bytes.equal(b'{') | bytes.equal(b'[')) & !strings;
+    let closers = (bytes.equal(b'}') | bytes.equal(b']')) & !strings;
+    let curly = bytes.equal(b'{') | bytes.equal(b'}');
     let unquoted = !(strings | commas | colons | spaces | openers | closers);
     let first = Mask::first(simd, 1);
 
-    let mut length = commas.last()? + 1;
-    let starts_in_object = Mask::first(simd, nesting.is_in_object().into());
-    let brackets = (openers | closers) & Mask::first(simd, length);
-    // The brackets after which the innermost container is an object.
-    let mut into_object = [0; BLOCKS];
-    'blocks: for (index, block) in brackets.blocks().into_iter().enumerate() {
-        let mut marks = 0;
-        for bit in bits(block) {
-            let opened = nesting.opened(classes.curly[index] >> bit & 1 != 0);
-            let is_opener = classes.openers[index] >> bit & 1 != 0;
-            nesting = select_unpredictable(is_opener, opened, nesting.closed());
-            if !nesting.is_within(max_depth) {
-                into_object[index] = marks;
-                length = (nesting == Nesting::NONE).then_some(64 * index + bit + 1)?;
-                break 'blocks;
-            }
-            marks |= u64::from(nesting.is_in_object()) << bit;
-        }
-        into_object[index] = marks;
-    }
-    let in_object =
-        (Mask::new(simd, &into_object).advanced(1) | starts_in_object).through(!brackets);
+    let brackets = Brackets {
+        openers,
+        closers,
+        curly,
+    };
+    let (length, nesting, in_object) =
+        brackets.follow(simd, commas.last()? + 1, nesting, max_stacked)?;
 
     let unquoted_starts = unquoted & !unquoted.advanced(1);
     let after_separators = ((commas | colons).advanced(1) | first).past(spaces);
     let elements = ((commas | openers).advanced(1) | first).past(spaces) & !closers;
+    let (misspelt, exponents) = check_unquoted(bytes, unquoted, unquoted_starts);
     let keys = elements & in_object;
-    let (misspelt, exponents) = classes.check_unquoted(simd, unquoted, unquoted_starts);
     // A value or a key starts where one is due, and nowhere else.
     let faults = ((after_separators | elements) ^ (string_starts | unquoted_starts | openers))
         | (keys & !string_starts)
         | (keys.past(strings | spaces) ^ colons)
-        | (closers & (Mask::new(simd, &classes.curly) ^ in_object))
-        | (strings & Mask::new(simd, &classes.controls))
+        | (closers & (curly ^ in_object))
+        | (strings & bytes.controls())
         | misspelt;
     let checked = Mask::first(simd, length);
     if !(faults & checked).is_empty() {
@@ -130,86 +97,57 @@ fn check<S: Simd>(
     Some((length, nesting))
 }
 
-impl Classes {
-    #[inline(always)]
-    fn of<S: Simd>(simd: S, window: &Window) -> Self {
-        let mut classes = Self::default();
-        for index in 0..BLOCKS {
-            let block = &window[64 * index..];
-            let bytes = u8x64::from_slice(simd, &block[..64]);
-            // Curly brackets differ from square ones in this one bit.
-            let folded = bytes | 0x20;
-            let breaks = bytes.simd_eq(b'\n') | bytes.simd_eq(b'\r') | bytes.simd_eq(b'\t');
-            classes.quotes[index] = bytes.simd_eq(b'"').to_bitmask();
-            classes.backslashes[index] = bytes.simd_eq(b'\\').to_bitmask();
-            classes.controls[index] = bytes.simd_lt(b' ').to_bitmask();
-            classes.spaces[index] = (bytes.simd_eq(b' ') | breaks).to_bitmask();
-            classes.commas[index] = bytes.simd_eq(b',').to_bitmask();
-            classes.colons[index] = bytes.simd_eq(b':').to_bitmask();
-            classes.openers[index] = folded.simd_eq(b'{').to_bitmask();
-            classes.closers[index] = folded.simd_eq(b'}').to_bitmask();
-            classes.curly[index] = folded.simd_eq(bytes).to_bitmask();
-            classes.digits[index] = (bytes - b'0').simd_lt(10).to_bitmask();
-            classes.zeros[index] = bytes.simd_eq(b'0').to_bitmask();
-            classes.minuses[index] = bytes.simd_eq(b'-').to_bitmask();
-            classes.points[index] = bytes.simd_eq(b'.').to_bitmask();
-            let short = differences(simd, block, b"true").min(differences(simd, block, b"null"));
-            classes.short_literals[index] = short.simd_eq(0).to_bitmask();
-            classes.falses[index] = differences(simd, block, b"false").simd_eq(0).to_bitmask();
+/// Checks each escape, and marks the byte after its backslash.
+#[inline(always)]
+fn escaped<S: Simd>(simd: S, window: &Window, backslashes: Mask<S>) -> Option<Mask<S>> {
+    let mut starts = [0; BLOCKS];
+    let mut done = 0;
+    for start in backslashes.positions() {
+        if start >= done {
+            done = start + scalar::escape_length(window.get(start..)?)?;
+            *starts.get_mut(start / 64)? |= 1 << (start % 64);
         }
-        classes
     }
-
-    /// Checks each escape, and takes the quotes that are escaped out of their class.
-    #[inline(always)]
-    fn read_escapes<S: Simd>(&mut self, simd: S, window: &Window) -> Option<()> {
-        let mut done = 0;
-        for start in Mask::new(simd, &self.backslashes).positions() {
-            if start >= done {
-                done = start + scalar::escape_length(window.get(start..)?)?;
-                if let Some(block) = self.quotes.get_mut((start + 1) / 64) {
-                    *block &= !(1 << ((start + 1) % 64));
-                }
-            }
-        }
-        Some(())
-    }
-
-    /// Marks the faults in literals and numbers, and what follows a number's digits, which has to be an exponent.
-    #[inline(always)]
-    fn check_unquoted<S: Simd>(
-        &self,
-        simd: S,
-        unquoted: Mask<S>,
-        starts: Mask<S>,
-    ) -> (Mask<S>, Mask<S>) {
-        let short_literals = starts & Mask::new(simd, &self.short_literals);
-        let falses = starts & Mask::new(simd, &self.falses);
-        let after_literals = short_literals.advanced(4) | falses.advanced(5);
-
-        let digits = Mask::new(simd, &self.digits);
-        let numbers = starts & !(short_literals | falses);
-        let signs = numbers & Mask::new(simd, &self.minuses);
-        let integers = (numbers ^ signs) | signs.advanced(1);
-        let after_leading_zeros = (integers & Mask::new(simd, &self.zeros)).advanced(1);
-        let after_integers = integers.past(digits);
-        let points = after_integers & Mask::new(simd, &self.points);
-        let fractions = points.advanced(1);
-        let after_digits = (after_integers ^ points) | fractions.past(digits);
-
-        let faults = (after_literals & unquoted)
-            | ((integers | fractions) & !digits)
-            | (after_leading_zeros & digits);
-        (faults, after_digits & unquoted)
-    }
+    Some(Mask::new(simd, &starts).advanced(1))
 }
 
-/// Zero for each of a block's bytes at which `word` starts.
+/// Marks the faults in literals and numbers, and what follows a number's digits, which has to be an exponent.
 #[inline(always)]
-fn differences<S: Simd, const N: usize>(simd: S, block: &[u8], word: &[u8; N]) -> u8x64<S> {
-    let mut differences = u8x64::splat(simd, 0);
-    for (offset, &letter) in word.iter().enumerate() {
-        differences |= u8x64::from_slice(simd, &block[offset..offset + 64]) ^ letter;
+fn check_unquoted<S: Simd>(
+    bytes: Planes<S>,
+    unquoted: Mask<S>,
+    starts: Mask<S>,
+) -> (Mask<S>, Mask<S>) {
+    let misspelt = check_literal(bytes, unquoted, starts, b"true")
+        | check_literal(bytes, unquoted, starts, b"false")
+        | check_literal(bytes, unquoted, starts, b"null");
+
+    let digits = bytes.digits();
+    let numbers = starts & !(bytes.equal(b't') | bytes.equal(b'f') | bytes.equal(b'n'));
+    let signs = numbers & bytes.equal(b'-');
+    let integers = (numbers ^ signs) | signs.advanced(1);
+    let after_leading_zeros = (integers & bytes.equal(b'0')).advanced(1);
+    let after_integers = integers.past(digits);
+    let points = after_integers & bytes.equal(b'.');
+    let fractions = points.advanced(1);
+    let after_digits = (after_integers ^ points) | fractions.past(digits);
+
+    let faults = misspelt | ((integers | fractions) & !digits) | (after_leading_zeros & digits);
+    (faults, after_digits & unquoted)
+}
+
+/// Marks where what starts with the first letter of `word` is not just that word.
+#[inline(always)]
+fn check_literal<S: Simd, const N: usize>(
+    bytes: Planes<S>,
+    unquoted: Mask<S>,
+    starts: Mask<S>,
+    word: &[u8; N],
+) -> Mask<S> {
+    let starts = starts & bytes.equal(word[0]);
+    let mut faults = starts.advanced(N as u32) & unquoted;
+    for (offset, &letter) in (1..).zip(&word[1..]) {
+        faults = faults | (starts.advanced(offset) & !bytes.equal(letter));
     }
-    differences
+    faults
 }
