@@ -20,13 +20,19 @@ pub(crate) struct Address {
     pub(crate) port: u16,
     pub(crate) tls: Option<TlsConnector>,
     pub(crate) authorization: Option<HeaderValue>,
+    /// In place of `/mcp`.
+    pub(crate) path: Option<&'static str>,
+    /// What the proxy puts before the name of each tool.
+    pub(crate) prefix: &'static str,
 }
 
-/// One caller of `/mcp` on a loopback port, with one request in flight at a time.
+/// One caller on a loopback port, with one request in flight at a time.
 #[derive(Debug)]
 pub(crate) struct Caller {
     sender: SendRequest<Full<Bytes>>,
     host: String,
+    path: &'static str,
+    prefix: &'static str,
     era: Era,
     authorization: Option<HeaderValue>,
     session: Option<HeaderValue>,
@@ -65,6 +71,8 @@ impl Caller {
         let mut caller = Self {
             sender,
             host,
+            path: address.path.unwrap_or("/mcp"),
+            prefix: address.prefix,
             era,
             authorization: address.authorization.clone(),
             session: None,
@@ -102,6 +110,7 @@ impl Caller {
         arguments: &str,
         progress: bool,
     ) -> anyhow::Result<Reply> {
+        let tool = &[self.prefix, tool].concat();
         let members = format!(r#""name":"{tool}","arguments":{arguments},"#);
         let meta = if progress {
             r#""progressToken":"p","#
@@ -158,7 +167,7 @@ impl Caller {
         headers: &[(&str, Option<&str>)],
         body: String,
     ) -> anyhow::Result<Reply> {
-        let mut request = Request::post("/mcp")
+        let mut request = Request::post(self.path)
             .header("host", &self.host)
             .header("content-type", "application/json")
             .header("accept", "application/json, text/event-stream")

@@ -17,6 +17,8 @@ use crate::caller::{Address, Caller};
 
 pub(crate) const FASTMCP: &str = "fastmcp==4.2.10";
 const MCP_PROXY: &str = "mcp-proxy==0.13.0";
+/// Another project of the same name, which is built on tower.
+const RUST_MCP_PROXY: &str = "mcp-proxy@0.6.0";
 
 /// Starts upstreams: this same program, under its hidden task.
 #[derive(Debug)]
@@ -48,6 +50,8 @@ pub(super) enum Contender {
     FastMcp(PathBuf),
     /// With its virtual environment.
     McpProxy(PathBuf),
+    /// With its program.
+    RustMcpProxy(PathBuf),
 }
 
 /// A contender that has answered a call.
@@ -112,11 +116,12 @@ impl Upstream {
 }
 
 impl Contender {
-    /// Installs the Python proxies.
-    pub(super) fn peers() -> [Self; 2] {
+    /// Installs the other proxies.
+    pub(super) fn peers() -> [Self; 3] {
         [
             Self::FastMcp(peers::virtual_environment("fastmcp", FASTMCP)),
             Self::McpProxy(peers::virtual_environment("mcp-proxy", MCP_PROXY)),
+            Self::RustMcpProxy(peers::cargo_program("mcp-proxy", RUST_MCP_PROXY)),
         ]
     }
 
@@ -126,7 +131,8 @@ impl Contender {
             Self::Toolrail { name, .. } => name,
             Self::Hyper(_) => "bare hyper",
             Self::FastMcp(_) => "fastmcp",
-            Self::McpProxy(_) => "mcp-proxy",
+            Self::McpProxy(_) => "mcp-proxy (PyPI)",
+            Self::RustMcpProxy(_) => "mcp-proxy (crates.io)",
         }
     }
 
@@ -148,6 +154,7 @@ impl Contender {
                 && workload.tool != Tool::Streamed)
                 .then_some(workload.client),
             Self::McpProxy(_) => (workload.route == Route::Stdio).then_some(Era::Legacy),
+            Self::RustMcpProxy(_) => (workload.route == Route::LegacyHttp).then_some(Era::Legacy),
         }
     }
 
@@ -158,7 +165,7 @@ impl Contender {
         setup: Setup,
     ) -> anyhow::Result<Running> {
         let certificate = &upstream.certificate;
-        let address = setup.address(certificate)?;
+        let mut address = setup.address(certificate)?;
         let port_text = address.port.to_string();
         let folder = Sandbox::new("");
         let target = upstream
@@ -198,6 +205,17 @@ impl Contender {
                     "--",
                 ])
                 .args(target),
+            Self::RustMcpProxy(program) => {
+                (address.path, address.prefix) = (Some("/"), "up_");
+                let config = format!(
+                    r#"proxy = {{ name = "peer", separator = "_", listen = {{ host = "127.0.0.1", port = {port_text} }} }}
+                    observability.log_level = "warn"
+                    backends = [{{ name = "up", transport = "http", url = "{}" }}]"#,
+                    upstream.url()
+                );
+                let config = folder.write("proxy.toml", config);
+                folder.program([program]).arg("--config").arg(config)
+            }
         };
         Running::launch(self.name(), command, folder, address, era).await
     }

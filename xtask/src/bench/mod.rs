@@ -51,7 +51,7 @@ pub(crate) struct Args {
     /// A second toolrail binary, measured in the same rounds
     #[arg(long, value_name = "PATH")]
     against: Option<PathBuf>,
-    /// Also install and measure PyPI's fastmcp and mcp-proxy, and npm's mcporter
+    /// Also install and measure PyPI's fastmcp and mcp-proxy, crates.io's mcp-proxy, and npm's mcporter
     #[arg(long)]
     peers: bool,
     /// Measure only these parts

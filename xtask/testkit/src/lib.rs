@@ -27,6 +27,7 @@ mod command;
 pub mod crowd;
 mod fixture;
 pub mod http;
+mod install;
 mod issuer;
 pub mod model;
 pub mod official;
