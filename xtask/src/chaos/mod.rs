@@ -31,6 +31,9 @@ const POOL_EXPIRY: Duration = Duration::from_secs(10);
 
 /// A shorter run is too noisy for its times and its memory to be judged.
 const MIN_JUDGED_CALLS: usize = 100_000;
+/// The first floods leave the heap in scattered pages, and later ones reuse those. Growth counts from
+/// this many calls on, or from the middle of a shorter run.
+const WARM_UP_CALLS: usize = 100_000;
 const MAX_SLOWDOWN: u32 = 5;
 
 const CROWD_CALLERS: usize = 16;
@@ -89,7 +92,8 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let mut chaos = ChaosRun::start(&binary, &args)?;
     let quiet_calls = args.calls / 20;
     chaos.run_quietly(quiet_calls)?;
-    chaos.run_until(args.calls / 10)?;
+    let early_calls = (args.calls / 2).min(WARM_UP_CALLS).max(args.calls / 10);
+    chaos.run_until(early_calls)?;
     let early = chaos.footprint();
     chaos.run_until(args.calls)?;
     // On a busy machine, what is closing may take a while.
@@ -193,7 +197,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         "p99 of calls to a healthy upstream: {quiet:.1?} when quiet, {troubled:.1?} meanwhile"
     );
     println!("and to the one that bad callers use too: {quiet_shared:.1?}, {troubled_shared:.1?}");
-    println!("at a tenth: {early}\nat the end: {late}");
+    println!("after {early_calls} calls: {early}\nat the end: {late}");
     for (fault, instances) in &audit.faults {
         println!("FAILED, {fault} ({}):", instances.len());
         instances
