@@ -47,8 +47,13 @@ pub(crate) fn common_word(text: &[u8]) -> Option<&'static str> {
         "progressToken",
     ];
     let rest = text.strip_prefix(b"\"")?;
-    let is_next =
-        |word: &&str| rest.get(word.len()) == Some(&b'"') && rest.starts_with(word.as_bytes());
+    let first = rest.first();
+    // The first letter rules most words out, and takes no further read.
+    let is_next = |word: &&str| {
+        word.as_bytes().first() == first
+            && rest.get(word.len()) == Some(&b'"')
+            && rest.starts_with(word.as_bytes())
+    };
     WORDS.iter().copied().find(is_next)
 }
 

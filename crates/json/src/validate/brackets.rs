@@ -7,7 +7,7 @@ use fearless_simd::Simd;
 use super::mask::{BLOCKS, Mask};
 use super::{Nesting, bits};
 
-/// Those that are outside strings.
+/// A window's brackets, without those in strings.
 pub(super) struct Brackets<S: Simd> {
     pub(super) openers: Mask<S>,
     pub(super) closers: Mask<S>,
@@ -17,10 +17,10 @@ pub(super) struct Brackets<S: Simd> {
 
 impl<S: Simd> Brackets<S> {
     /// Reads `length` bytes that end in a comma, or fewer if `nesting` is closed before that. Gives
-    /// how many, the nesting after them, and those whose innermost container is an object.
+    /// how many, the nesting after them, and the bytes whose innermost container is an object.
     ///
-    /// Only the stack takes a step for each bracket, so a container that holds no other stays off it.
-    /// One is pushed at the next bracket or at the last comma, unless that closes it.
+    /// The stack costs a step for each bracket. So a container is pushed only when another opens in it,
+    /// or if it is still open at the last comma.
     #[inline(always)]
     pub(super) fn follow(
         self,
@@ -29,10 +29,10 @@ impl<S: Simd> Brackets<S> {
         mut nesting: Nesting,
         max_stacked: usize,
     ) -> Option<(usize, Nesting, Mask<S>)> {
-        let stops = self.openers | self.closers | !Mask::first(simd, length - 1);
-        let in_unstacked = self.openers.advanced(1).through(!stops);
-        let in_unstacked_object = (self.openers & self.curly).advanced(1).through(!stops);
-        let pushes = stops & in_unstacked & !self.closers;
+        let brackets = self.openers | self.closers;
+        let in_unstacked = self.openers.advanced(1).through(!brackets);
+        let in_unstacked_object = (self.openers & self.curly).advanced(1).through(!brackets);
+        let pushes = (brackets | !Mask::first(simd, length - 1)) & in_unstacked & !self.closers;
         let changes = (pushes | (self.closers & !in_unstacked)) & Mask::first(simd, length);
         let starts_in_object = Mask::first(simd, nesting.is_in_object().into());
 
