@@ -28,7 +28,7 @@ pub(crate) fn run(binary: &Binary) -> anyhow::Result<()> {
     // Not by a change of the profile, which would change every symbol's hash.
     let with_symbols = ["rustc", "--release", "--package", CLI, "--", "-Cstrip=none"];
     let binary = binary.or_built(&with_symbols)?;
-    let call = Regex::new(r"(?m)^cfn=((?:_ZN|_R)\S+)\ncalls=(\d+)")?;
+    let call = Regex::new(r"(?m)^cfn=((?:_ZN|_R|_?mi_)\S+)\ncalls=(\d+)")?;
     let mut functions = BTreeMap::<String, Usage>::new();
     for (run, parts) in RUNS.into_iter().enumerate() {
         for profile in profiles(&xtask, &binary, parts)? {

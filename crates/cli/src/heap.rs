@@ -1,43 +1,36 @@
-//! Gives free memory back to the system.
+//! The allocator, and the return of its free memory to the system.
 
+use std::cell::Cell;
 use std::convert::Infallible;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use mimalloc::MiMalloc;
+
+/// A call allocates some sixty times, on which glibc's allocator spends a sixth of its CPU.
+#[global_allocator]
+static ALLOCATOR: MiMalloc = MiMalloc;
 
 const TRIM_INTERVAL: Duration = Duration::from_secs(4);
 
-/// Gives the allocator's free pages back every few seconds, for as long as it is polled.
-///
-/// By itself glibc gives back only the end of its heap, so one small block that outlives a burst keeps
-/// all of that burst's memory resident. With another C library this does nothing.
+/// Gives free pages back every few seconds, for as long as it is polled. By itself mimalloc does so
+/// only while it is in use, so a burst's memory would stay resident for as long as all is quiet.
 pub(crate) async fn keep_trimming() -> Infallible {
     loop {
         tokio::time::sleep(TRIM_INTERVAL).await;
-        trim();
+        mimalloc::collect(true);
     }
 }
 
-/// Has all threads allocate from the main heap, which is the only one whose end can be trimmed. Each
-/// other one may keep tens of MiB. For a process with few busy threads, to call before it starts any.
-#[cfg_attr(
-    all(target_os = "linux", target_env = "gnu"),
-    expect(unsafe_code, reason = "std has no such call")
-)]
-pub(crate) fn use_one_heap() {
-    // SAFETY: it takes no pointer, and only sets a number that `malloc` reads.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1);
+/// For a worker that is about to sleep. Each thread has pages of its own, which only it can give back.
+pub(crate) fn trim_if_due() {
+    thread_local!(static TRIMMED: Cell<Instant> = Cell::new(Instant::now()));
+    if TRIMMED.get().elapsed() >= TRIM_INTERVAL / 4 {
+        mimalloc::collect(true);
+        TRIMMED.set(Instant::now());
     }
 }
 
-#[cfg_attr(
-    all(target_os = "linux", target_env = "gnu"),
-    expect(unsafe_code, reason = "std has no such call")
-)]
-fn trim() {
-    // SAFETY: it takes no pointer, and locks each heap as `malloc` does.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        nix::libc::malloc_trim(0);
-    }
+/// For the end of the process, at which mimalloc would give its pages back range by range.
+pub(crate) fn stop_trimming() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
 }

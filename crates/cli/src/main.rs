@@ -23,10 +23,8 @@ fn main() -> ExitCode {
     let (command, global) = args::parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     #[cfg(unix)]
     toolrail_runtime::raise_open_file_limit();
-    // More threads would wait for each other at the heap's lock.
-    if matches!(&command, Command::Serve(args) if args.threads() <= 2) {
-        heap::use_one_heap();
-    }
+    #[cfg(target_os = "linux")]
+    toolrail_runtime::allow_huge_pages_in_children();
     let is_serving = matches!(
         command,
         Command::Serve(_) | Command::Daemon(args::DaemonCommand::Run)
@@ -34,6 +32,7 @@ fn main() -> ExitCode {
     // A bridge only passes lines on. Its log and its spans are the daemon's.
     let _telemetry = (!is_bridge(&command, &global)).then(|| telemetry::start(&global, is_serving));
     let exit = run(command, global).map_or_else(report, |()| Exit::Fine);
+    heap::stop_trimming();
     ExitCode::from(exit as u8)
 }
 
@@ -126,15 +125,21 @@ fn executor(threads: usize) -> Builder {
         // The other scheduler makes each call cost more, even with one thread.
         return Builder::new_current_thread();
     }
-    let mut builder = Builder::new_multi_thread();
+    let mut builder = workers();
     builder.worker_threads(threads);
+    builder
+}
+
+fn workers() -> Builder {
+    let mut builder = Builder::new_multi_thread();
+    builder.on_thread_park(heap::trim_if_due);
     builder
 }
 
 fn block_on<F: Future<Output = Result<(), Failure>>>(
     command: impl FnOnce() -> F,
 ) -> Result<(), Failure> {
-    block_on_with(&mut Builder::new_multi_thread(), command)
+    block_on_with(&mut workers(), command)
 }
 
 /// The future is made here. Made in [`run`], every command's would take room on the stack at each start.

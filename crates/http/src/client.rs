@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{Request, Response, Uri};
 use toolrail_error::{CallError, ErrorKind, Stage};
 use toolrail_wire::Encoded;
 use url::Url;
@@ -89,8 +89,8 @@ impl HttpClient {
         &self,
         request: Request<Encoded>,
     ) -> Result<Response<ResponseBody>, CallError> {
-        let (head, body) = request.into_parts();
-        let uri = head.uri.clone();
+        let (mut head, body) = request.into_parts();
+        let uri = std::mem::take(&mut head.uri);
         let has_plain_host = uri
             .authority()
             .is_some_and(|host| !host.as_str().contains('@'));
@@ -105,7 +105,7 @@ impl HttpClient {
         let sent = pin!(async {
             let response = match &self.backend {
                 Backend::Pool(pool) => pool.send(&uri, request).await.map(|r| r.map(Source::Pool)),
-                Backend::Reqwest(client) => Box::pin(send_with(client, request)).await,
+                Backend::Reqwest(client) => Box::pin(send_with(client, &uri, request)).await,
             };
             let response = response.map_err(|failure| failure.of_request(&uri))?;
             ResponseBody::decoded(response)
@@ -131,8 +131,10 @@ impl fmt::Debug for HttpClient {
 
 async fn send_with(
     client: &reqwest::Client,
-    request: Request<Upload>,
+    uri: &Uri,
+    mut request: Request<Upload>,
 ) -> Result<Response<Source>, Failure> {
+    *request.uri_mut() = uri.clone();
     let request = request.map(Upload::into_reqwest).try_into()?;
     let mut theirs = client.execute(request).await?;
     let mut response = Response::new(());

@@ -10,7 +10,10 @@ use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::legacy::connect::{Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use tower_service::Service;
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+use toolrail_io::BatchedStream;
+use tower::{Service, ServiceExt};
 
 use crate::failure::BoxError;
 use crate::options::{Options, Proxy};
@@ -76,7 +79,9 @@ impl Dialer {
         uri: &Uri,
         proxy: Option<&Intercept>,
     ) -> Result<Box<dyn Stream>, BoxError> {
-        let mut tcp = self.tcp.clone();
+        let batched =
+            |stream: TokioIo<TcpStream>| TokioIo::new(BatchedStream::from(stream.into_inner()));
+        let mut tcp = self.tcp.clone().map_response(batched);
         let first_hop = proxy.map_or(uri, Intercept::uri);
         if !is_https(uri) && first_hop.scheme_str() == Some("http") {
             return Ok(Box::new(tcp.call(first_hop.clone()).await?));

@@ -80,7 +80,7 @@ impl Pool {
         Arc::new(Self { dialer, idle })
     }
 
-    /// `uri` is the request's own, which it loses on the way.
+    /// Sends `request` to `uri`, whatever URI it holds.
     pub(crate) async fn send(
         self: &Arc<Self>,
         uri: &Uri,
@@ -106,22 +106,20 @@ impl Pool {
                     .map_err(Failure::unreached)?,
             };
             match connection {
-                Connection::Http1(mut socket) => match socket.send(request).await {
+                Connection::Http1(mut socket) => match socket.send(uri, request).await {
                     Ok(response) => {
                         let socket = Some((socket, self.clone()));
                         return Ok(response.map(|incoming| Body::new(incoming, socket)));
                     }
                     // hyper gives a request back only if it wrote none of it.
                     Err(mut error) => match error.take_message() {
-                        Some(unsent) if is_reused => {
-                            request = unsent;
-                            *request.uri_mut() = uri.clone();
-                        }
+                        Some(unsent) if is_reused => request = unsent,
                         Some(_) => return Err(Failure::unreached(error.into_error())),
                         None => return Err(Failure::broken(error.into_error())),
                     },
                 },
                 Connection::Http2(_, mut sender) => {
+                    *request.uri_mut() = uri.clone();
                     let error = match Box::pin(sender.try_send_request(request.clone())).await {
                         Ok(response) => return Ok(response.map(|body| Body::new(body, None))),
                         Err(error) => error,
@@ -239,6 +237,7 @@ impl Connection {
 impl Socket {
     async fn send(
         &mut self,
+        uri: &Uri,
         mut request: Request<Upload>,
     ) -> Result<Response<Incoming>, TrySendError<Request<Upload>>> {
         let headers = request.headers_mut();
@@ -250,10 +249,9 @@ impl Socket {
                     .basic_auth()
                     .map(|login| (PROXY_AUTHORIZATION, login.clone())),
             );
+            *request.uri_mut() = uri.clone();
         } else {
-            let target = std::mem::take(request.uri_mut())
-                .into_parts()
-                .path_and_query;
+            let target = uri.path_and_query().cloned();
             *request.uri_mut() = target.map(Uri::from).unwrap_or_default();
         }
         // Once tokio's budget ran out, this future would ask to be woken later. `drive` gives it a

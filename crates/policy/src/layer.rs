@@ -1,10 +1,10 @@
 //! The layer: judges a call, has it approved, counts it, runs it, and redacts what comes back.
 
-use std::collections::HashMap;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::{fmt, io};
 
+use foldhash::HashMap;
 use parking_lot::RwLock;
 use toolrail_registry::{
     Arguments, Call, CallError, Caller, ErrorKind, Layer, Method, Next, Outcome, Route, ToolResult,

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::process::Command;
 
 use super::child::Pipes;
-use super::{open_files, watchdog};
+use super::{own_settings, watchdog};
 
 pub(crate) type Leader = tokio::process::Child;
 
@@ -30,7 +30,7 @@ enum State {
 pub(crate) fn spawn(mut command: Command) -> io::Result<(Leader, Group, Pipes)> {
     // The watchdog starts first, so that only one write stands between the child and its cover.
     watchdog::start();
-    open_files::restore_in(&mut command);
+    own_settings::restore_in(&mut command);
     let mut leader = command.process_group(0).spawn()?;
     let id = leader
         .id()

@@ -9,7 +9,7 @@ mod error;
 #[cfg_attr(windows, path = "group_windows.rs")]
 mod group;
 #[cfg(unix)]
-mod open_files;
+mod own_settings;
 mod program;
 mod secrets;
 mod tail;
@@ -22,6 +22,6 @@ pub use confine::{Confine, Confined};
 pub use environment::{is_about_network, is_passed_on};
 pub use error::SpawnError;
 #[cfg(unix)]
-pub use open_files::{open_file_limit, raise_open_file_limit};
+pub use own_settings::{allow_huge_pages_in_children, open_file_limit, raise_open_file_limit};
 pub use program::Program;
 pub use secrets::Secrets;

@@ -42,5 +42,5 @@ pub use toolrail_registry as registry;
 pub use toolrail_registry::{Event, ProviderState};
 pub use toolrail_transport::client::Direction;
 #[cfg(unix)]
-pub use toolrail_transport::process::raise_open_file_limit;
+pub use toolrail_transport::process::{allow_huge_pages_in_children, raise_open_file_limit};
 pub use view::View;

@@ -69,7 +69,7 @@ impl Handler for McpHandler {
     async fn handle(&self, mut request: Request) -> Result<RawObject, RpcError> {
         let cx = context(&mut request)?;
         match &*request.method {
-            "tools/call" => self.call_tool(request, cx).await,
+            "tools/call" => self.call_tool(&mut request, cx).await,
             // Boxed, so that a tool call's future is no larger than it has to be.
             _ => Box::pin(self.other(request, cx)).await,
         }
@@ -105,7 +105,7 @@ impl Handler for McpHandler {
 impl McpHandler {
     async fn call_tool(
         &self,
-        mut request: Request,
+        request: &mut Request,
         mut cx: CallContext,
     ) -> Result<RawObject, RpcError> {
         let name = take_text(&mut request.params, "name")?;
@@ -123,17 +123,17 @@ impl McpHandler {
             }
         }
         let arguments = take_arguments(&mut request.params).map_err(refuse)?;
-        let offer = TaskOffer::of(&request);
-        let cx = self.resume(&mut request, Method::CallTool, &name, cx)?;
+        let offer = TaskOffer::of(request);
+        let cx = self.resume(request, Method::CallTool, &name, cx)?;
         if let Some(offer) = offer
             && let Some(tasks) = Box::pin(self.place_for_task(&offer, &cx)).await?
         {
-            return Box::pin(self.call_as_task(&request, (offer, tasks), &name, arguments, cx))
+            return Box::pin(self.call_as_task(request, (offer, tasks), &name, arguments, cx))
                 .await;
         }
         let outcome = tools.call_tool(&name, arguments, &cx).await;
         let outcome = outcome.or_else(|error| ToolResult::from_refusal(error).map(Into::into));
-        Ok(self.suspend(&request, &name, outcome.map_err(to_rpc)?))
+        Ok(self.suspend(request, &name, outcome.map_err(to_rpc)?))
     }
 
     pub(super) fn refuse(

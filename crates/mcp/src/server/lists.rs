@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use toolrail_registry::{CallContext, ListingDeadline, Profile, RawJson, RawObject};
+use toolrail_registry::{CallContext, CallError, ListingDeadline, Profile, RawJson, RawObject};
 use toolrail_transport::server::Request;
 use toolrail_transport::wire::{RpcError, extension};
 
@@ -75,37 +75,31 @@ impl McpHandler {
         let cx = &with_deadline(cx);
         let method = &*request.method;
         let texts = &self.list_texts;
+        let resources = || self.resources(method);
         let (key, items) = match method {
-            "tools/list" => {
-                let tools = self.service.tools().list_tools(cx).await;
-                ("tools", tools.map(|items| texts.of(items)))
-            }
-            "prompts/list" => {
-                let prompts = self.prompts(method)?.list_prompts(cx).await;
-                ("prompts", prompts.map(|items| texts.of(items)))
-            }
-            "resources/list" => {
-                let resources = self.resources(method)?.list_resources(cx).await;
-                ("resources", resources.map(|items| texts.of(items)))
-            }
+            "tools/list" => (
+                "tools",
+                texts.of(self.service.tools().list_tools(cx).await)?,
+            ),
+            "prompts/list" => (
+                "prompts",
+                texts.of(self.prompts(method)?.list_prompts(cx).await)?,
+            ),
+            "resources/list" => (
+                "resources",
+                texts.of(resources()?.list_resources(cx).await)?,
+            ),
             "resources/templates/list" => {
-                let templates = self.resources(method)?.list_resource_templates(cx).await;
-                ("resourceTemplates", templates.map(|items| texts.of(items)))
+                let templates = resources()?.list_resource_templates(cx).await;
+                ("resourceTemplates", texts.of(templates)?)
             }
-            "skills/list" => {
-                let skills = self.resources(method)?.list_skills(cx).await;
-                ("skills", skills.map(|items| texts.of(items)))
-            }
+            "skills/list" => ("skills", texts.of(resources()?.list_skills(cx).await)?),
             _ => return Err(RpcError::method_not_found(method)),
         };
-        if request
-            .params
-            .text("cursor")
-            .is_some_and(|cursor| !cursor.is_empty())
-        {
+        let cursor = request.params.text("cursor");
+        if cursor.is_some_and(|cursor| !cursor.is_empty()) {
             return Err(RpcError::invalid_params("this cursor was not issued here"));
         }
-        let items = items.map_err(to_rpc)?;
         let profile = self.service.profile(cx).await;
         let offered = match key {
             "tools" => true,
@@ -131,13 +125,14 @@ impl McpHandler {
 }
 
 impl ListTexts {
-    fn of<T>(&self, items: Vec<T>) -> RawJson
+    fn of<T>(&self, items: Result<Vec<T>, CallError>) -> Result<RawJson, RpcError>
     where
         T: Clone + PartialEq + Into<RawObject> + Send + 'static,
     {
+        let items = items.map_err(to_rpc)?;
         let encode = || RawJson::array(items.iter().map(|item| item.clone().into().to_json()));
         if items.len() < 64 {
-            return encode();
+            return Ok(encode());
         }
         let mut kept = self.0.lock();
         // Quick, since the items of an unchanged list are the same allocations.
@@ -148,7 +143,7 @@ impl ListTexts {
         let text = known.map_or_else(encode, |(_, text)| text);
         kept.truncate(KEPT_LISTS - 1);
         kept.push_front((Box::new(items), text.clone()));
-        text
+        Ok(text)
     }
 }
 

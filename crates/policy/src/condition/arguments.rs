@@ -37,7 +37,7 @@ pub(crate) struct Reads {
 /// What a tool's schema says of each argument.
 #[derive(Default)]
 pub(crate) struct Parameters {
-    by_name: HashMap<String, Parameter>,
+    by_name: foldhash::HashMap<String, Parameter>,
     /// The whole schema, for its `$ref`s.
     root: Option<RawJson>,
 }
@@ -52,7 +52,7 @@ struct Parameter {
 
 impl Parameters {
     pub(crate) fn of(tool: &ToolSpec) -> Self {
-        let mut parameters = HashMap::<String, Parameter>::new();
+        let mut parameters = foldhash::HashMap::<String, Parameter>::default();
         for (name, schema) in tool.parameter_schemas() {
             let parameter = parameters.entry(name.into_owned()).or_default();
             for kind in schema_types(&schema.to_object().unwrap_or_default()).unwrap_or_default() {

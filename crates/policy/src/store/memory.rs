@@ -1,10 +1,11 @@
 //! A store for one process.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 use std::{fmt, io};
 
 use async_trait::async_trait;
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

@@ -221,8 +221,17 @@ impl fmt::Debug for Request<'_> {
 
 /// The rank of an MCP log level; the more severe is the greater.
 pub(super) fn severity(level: &str) -> Option<usize> {
-    const LEVELS: &str = "debug info notice warning error critical alert emergency";
-    LEVELS.split(' ').position(|known| known == level)
+    const LEVELS: [&str; 8] = [
+        "debug",
+        "info",
+        "notice",
+        "warning",
+        "error",
+        "critical",
+        "alert",
+        "emergency",
+    ];
+    LEVELS.iter().position(|&known| known == level)
 }
 
 fn member<'a>(out: &'a mut Vec<u8>, key: &str) -> &'a mut Vec<u8> {

@@ -1,7 +1,6 @@
 //! Turns a client's message into the work that answers it, on any transport.
 
-use std::panic::AssertUnwindSafe;
-use std::pin::pin;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -89,19 +88,22 @@ impl Exchange {
     ) -> Work {
         let id = call.id.clone();
         let session = self.session.clone();
+        // All who read a list share one copy of it.
+        let is_shared = call.method.ends_with("/list");
         let reply = async move {
             let id = call.id.clone();
-            // All who read a list share one copy of it.
-            let is_shared = call.method.ends_with("/list");
-            let answer = pin!(match settings.revision.era() {
+            let panicked = |_| Err(RpcError::internal("the server's handler panicked"));
+            let started = catch_unwind(AssertUnwindSafe(|| match settings.revision.era() {
                 Era::Legacy => Either::Left(legacy::answer(&self, call, settings)),
                 _ => Either::Right(modern::answer(&self, call, settings, mirrored)),
-            });
-            let panicked = |_| Err(RpcError::internal("the server's handler panicked"));
-            let answer = tokio::select! {
-                biased;
-                answer = AssertUnwindSafe(answer).catch_unwind() => answer.unwrap_or_else(panicked),
-                error = self.server.cut_short() => Err(error),
+            }));
+            let answer = match started {
+                Err(panic) => panicked(panic),
+                Ok(answer) => tokio::select! {
+                    biased;
+                    answer = AssertUnwindSafe(answer).catch_unwind() => answer.unwrap_or_else(panicked),
+                    error = self.server.cut_short() => Err(error),
+                },
             };
             match answer {
                 Ok(result) if !is_shared => Reply::to(Some(id), charge(result, &self.caller)),

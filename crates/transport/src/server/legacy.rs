@@ -1,5 +1,6 @@
 //! Serves a client of 2025-11-25 or earlier: the methods of a session, and results in its shape.
 
+use futures_util::future::{BoxFuture, FutureExt, ready};
 use toolrail_json::{RawJson, RawObject};
 
 use super::call::{Call, ClientSettings};
@@ -12,24 +13,28 @@ use crate::wire::{Revision, RpcError, extension, meta};
 /// A session keeps each URI that it watches.
 const MAX_URI_BYTES: usize = 8 * 1024;
 
-pub(super) async fn answer(exchange: &Exchange, call: Call, settings: ClientSettings) -> Answer {
+/// Not an `async fn`, whose future would keep room for the call after handing it on.
+pub(super) fn answer(
+    exchange: &Exchange,
+    call: Call,
+    settings: ClientSettings,
+) -> BoxFuture<'_, Answer> {
     let method = call.method.clone();
     match &*method {
-        "ping" => Ok(RawObject::new()),
-        "initialize" => Box::pin(initialize(exchange, call, settings)).await,
-        "logging/setLevel" => set_level(exchange, &call.params, settings),
-        "resources/subscribe" => Box::pin(subscribe(exchange, &uri(&call.params)?)).await,
-        "resources/unsubscribe" => {
-            if let Some(session) = &exchange.session {
-                let uri = uri(&call.params)?;
-                session.retain_subscriptions(|other| other != uri);
-            }
-            Ok(RawObject::new())
+        "ping" => ready(Ok(RawObject::new())).boxed(),
+        "initialize" => initialize(exchange, call, settings).boxed(),
+        "logging/setLevel" => ready(set_level(exchange, &call.params, settings)).boxed(),
+        "resources/subscribe" => {
+            async move { subscribe(exchange, &uri(&call.params)?).await }.boxed()
         }
+        "resources/unsubscribe" => ready(unsubscribe(exchange, &call.params)).boxed(),
         _ => {
             let revision = settings.revision;
-            let result = questions::run_rounds(exchange, exchange.request(call, settings)).await?;
-            to_legacy_result(&method, result, revision)
+            let mut request = exchange.request(call, settings);
+            Box::pin(async move {
+                let result = questions::run_rounds(exchange, &mut request).await?;
+                to_legacy_result(&method, result, revision)
+            })
         }
     }
 }
@@ -41,6 +46,14 @@ pub(super) async fn subscribe(exchange: &Exchange, uri: &str) -> Answer {
     let updates = exchange.handler.subscribe(uri, &exchange.caller).await?;
     if !session.subscribe(uri, updates) {
         return Err(modern::too_many_subscriptions());
+    }
+    Ok(RawObject::new())
+}
+
+fn unsubscribe(exchange: &Exchange, params: &RawObject) -> Answer {
+    if let Some(session) = &exchange.session {
+        let uri = uri(params)?;
+        session.retain_subscriptions(|other| other != uri);
     }
     Ok(RawObject::new())
 }

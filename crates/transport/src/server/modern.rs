@@ -1,6 +1,6 @@
 //! Serves a client of 2026-07-28: its results' protocol fields, and its listening requests.
 
-use futures_util::future::join_all;
+use futures_util::future::{FutureExt, join_all};
 use futures_util::stream::{SelectAll, StreamExt};
 use toolrail_json::{RawJson, RawObject};
 
@@ -22,35 +22,38 @@ const LISTS: [(&str, &str); 3] = [
     ),
 ];
 
-pub(super) async fn answer(
+/// Not an `async fn`, whose future would keep room for the call after handing it on.
+pub(super) fn answer(
     exchange: &Exchange,
     call: Call,
     settings: ClientSettings,
     mirrored: Option<MirroredHeaders>,
-) -> Answer {
+) -> impl Future<Output = Answer> {
     let method = call.method.clone();
+    let refuse = |error| std::future::ready(Err(error)).boxed();
     let answer = match &*method {
         "initialize"
         | "ping"
         | "logging/setLevel"
         | "resources/subscribe"
-        | "resources/unsubscribe" => Err(RpcError::method_not_found(&method)),
+        | "resources/unsubscribe" => refuse(RpcError::method_not_found(&method)),
         "subscriptions/listen"
             if names_tasks(&call) && !is_declared(&settings.capabilities, TASKS) =>
         {
-            Err(RpcError::missing_extension(TASKS))
+            refuse(RpcError::missing_extension(TASKS))
         }
-        "subscriptions/listen" => Box::pin(listen(exchange, call)).await,
-        _ => {
-            let request = Request {
-                mirrored,
-                ..exchange.request(call, settings)
-            };
-            exchange.handler.handle(request).await
-        }
+        "subscriptions/listen" => listen(exchange, call).boxed(),
+        _ => exchange.handler.handle(Request {
+            mirrored,
+            ..exchange.request(call, settings)
+        }),
     };
+    answer.map(move |answer| to_modern(exchange, &method, answer))
+}
+
+fn to_modern(exchange: &Exchange, method: &str, answer: Answer) -> Answer {
     match answer {
-        Ok(result) => Ok(complete(exchange, &method, result)),
+        Ok(result) => Ok(complete(exchange, method, result)),
         Err(error)
             if error.code() == RpcError::RESOURCE_NOT_FOUND && method == "resources/read" =>
         {

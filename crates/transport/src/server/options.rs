@@ -104,7 +104,8 @@ pub(super) struct Server {
     out_of_time: CancellationToken,
     /// Whatever still runs is dropped.
     pub(super) stopped: CancellationToken,
-    tasks: TaskTracker,
+    /// What a stop waits for.
+    pub(super) tasks: TaskTracker,
 }
 
 impl Server {

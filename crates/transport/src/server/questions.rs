@@ -20,7 +20,7 @@ const MAX_ROUNDS: u32 = 256;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// Repeats a request, with the client's answers, until its result is final.
-pub(super) async fn run_rounds(exchange: &Exchange, mut request: Request) -> Answer {
+pub(super) async fn run_rounds(exchange: &Exchange, request: &mut Request) -> Answer {
     request.rounds = (&request.capabilities != "{}").then(CancellationToken::new);
     request.withdrawal = request.rounds.is_some().then(Withdrawal::default);
     let _last_round = request.rounds.clone().map(CancellationToken::drop_guard);
@@ -29,7 +29,7 @@ pub(super) async fn run_rounds(exchange: &Exchange, mut request: Request) -> Ans
         if !wants_input(&result) {
             return Ok(result);
         }
-        Box::pin(prepare_retry(exchange, &mut request, &result, round)).await?;
+        Box::pin(prepare_retry(exchange, request, &result, round)).await?;
     }
     Err(RpcError::internal(format!(
         "the server still wanted input after {MAX_ROUNDS} rounds"

@@ -39,7 +39,7 @@ struct State {
     settings: ClientSettings,
     serial: u64,
     /// By a serial of our own, since careless clients repeat their ids.
-    running: HashMap<u64, (Id, AbortHandle)>,
+    running: foldhash::HashMap<u64, (Id, AbortHandle)>,
     asked: HashMap<u64, oneshot::Sender<Answer>>,
     /// Replies that the stream has yet to carry.
     pending_replies: HashSet<u64>,
@@ -70,7 +70,7 @@ impl Session {
             state: Mutex::new(State {
                 settings: ClientSettings::assumed(None),
                 serial: 0,
-                running: HashMap::new(),
+                running: Default::default(),
                 asked: HashMap::new(),
                 pending_replies: HashSet::new(),
                 last_activity: Instant::now(),

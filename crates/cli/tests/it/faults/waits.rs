@@ -186,6 +186,19 @@ fn the_limit_on_open_files_is_raised_and_children_get_the_original() {
 }
 
 #[test]
+fn children_may_use_huge_pages_although_the_allocator_does_not() {
+    let fixture = Fixture::unstarted(Era::Modern, Transport::Stdio, &[]);
+    let script = r#"grep THP_enabled /proc/self/status > pages; exec "$@""#;
+    let mut command = Vec::from(["sh", "-c", script, "sh"].map(String::from));
+    command.extend(fixture.command());
+    let sandbox = sandbox(&json!({"mcp_clients": {"up": {"command": command}}}));
+    sandbox.run(["tools", "list"]).success();
+    let own = std::fs::read_to_string("/proc/self/status").unwrap();
+    let own = own.lines().find(|line| line.starts_with("THP_enabled"));
+    assert_eq!(Some(sandbox.read("pages").trim_end()), own);
+}
+
+#[test]
 fn a_log_that_nobody_reads_holds_up_no_call_and_no_signal() {
     let fixture = Fixture::unstarted(Era::Modern, Transport::Stdio, &[]);
     let chatter = r#"yes "$(printf %01000d 0)" | head -n 8000 >&2; touch said; exec "$@""#;

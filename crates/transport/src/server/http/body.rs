@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
+use futures_util::future::poll_immediate;
 use http::{HeaderMap, StatusCode, header};
 use http_body::Body;
 use http_body_util::BodyExt;
@@ -105,7 +106,12 @@ async fn next_chunk(
     body: &mut impl RequestBody,
     timeout: Duration,
 ) -> Result<Option<Bytes>, Refusal> {
-    match tokio::time::timeout(timeout, body.frame()).await {
+    // A small body comes with its head, and needs no timer.
+    let frame = match poll_immediate(body.frame()).await {
+        Some(frame) => Ok(frame),
+        None => tokio::time::timeout(timeout, body.frame()).await,
+    };
+    match frame {
         Ok(None) => Ok(None),
         Ok(Some(Ok(frame))) => {
             let data = frame

@@ -46,30 +46,33 @@ impl AdmittedRequest<'_> {
 }
 
 impl Dispatcher {
-    pub(super) async fn respond(
+    /// Not an `async fn`, whose future would keep room for the request beside its parts.
+    pub(super) fn respond(
         &self,
         request: Request<impl RequestBody>,
         local: Option<IpAddr>,
-    ) -> Response {
-        let (head, body) = request.into_parts();
-        let is_page = || endpoint(head.uri.path()).is_none();
-        let browser = match origin::check(&head, local, &*self.routes, is_page) {
-            Ok(browser) => browser,
-            Err(refusal) => return refusal.into(),
-        };
-        let mut response = match &browser {
-            Some(_) if head.method == Method::OPTIONS => origin::preflight(&head),
-            _ => self.route(head, body).await.unwrap_or_else(Response::from),
-        };
-        if let Some(origin) = browser {
-            origin::share(&mut response, origin);
+    ) -> impl Future<Output = Response> {
+        let (mut head, body) = request.into_parts();
+        async move {
+            let is_page = || endpoint(head.uri.path()).is_none();
+            let browser = match origin::check(&head, local, &*self.routes, is_page) {
+                Ok(browser) => browser,
+                Err(refusal) => return refusal.into(),
+            };
+            let mut response = match &browser {
+                Some(_) if head.method == Method::OPTIONS => origin::preflight(&head),
+                _ => (self.route(&mut head, body).await).unwrap_or_else(Response::from),
+            };
+            if let Some(origin) = browser {
+                origin::share(&mut response, origin);
+            }
+            response
         }
-        response
     }
 
-    async fn route(&self, head: Parts, body: impl RequestBody) -> Result<Response, Refusal> {
+    async fn route(&self, head: &mut Parts, body: impl RequestBody) -> Result<Response, Refusal> {
         let Some((mount, endpoint)) = endpoint(head.uri.path()) else {
-            return Box::pin(self.page(&head, body)).await;
+            return Box::pin(self.page(head, body)).await;
         };
         // An SSE client that reaches us past the proxy posts to the public path too.
         let public_path = (endpoint == "messages").then(|| self.routes.public_path());
@@ -79,7 +82,7 @@ impl Dispatcher {
         let mount = unprefixed
             .filter(|rest| rest.is_empty() || rest.starts_with('/'))
             .unwrap_or(mount);
-        let mut admission = match self.routes.admit(mount, &head).await {
+        let mut admission = match self.routes.admit(mount, head).await {
             Ok(admission) => admission,
             Err(refusal) => return Ok(response::whole(refusal)),
         };
@@ -93,24 +96,24 @@ impl Dispatcher {
             expires_at: admission.expires_at,
             revocable: admission.revocable,
         };
-        let admitted = AdmittedRequest {
+        let admitted = &AdmittedRequest {
             credential: &credential,
             dispatcher: self,
             mount,
             admission,
         };
-        let address = Address::of(&head);
+        let address = Address::of(head);
         let sessions = !self.server.options.stateless;
-        let response = match (endpoint, head.method) {
-            ("mcp", Method::POST) => streamable::post(admitted, head.headers, body).await,
-            ("mcp", Method::GET) if sessions => {
+        let response = match (endpoint, &head.method) {
+            ("mcp", &Method::POST) => streamable::post(admitted, &mut head.headers, body).await,
+            ("mcp", &Method::GET) if sessions => {
                 Box::pin(streamable::get(admitted, &head.headers)).await
             }
-            ("mcp", Method::DELETE) if sessions => {
+            ("mcp", &Method::DELETE) if sessions => {
                 Box::pin(streamable::delete(admitted, &head.headers)).await
             }
-            ("sse", Method::GET) => sse::open(admitted),
-            ("messages", Method::POST) => {
+            ("sse", &Method::GET) => sse::open(admitted),
+            ("messages", &Method::POST) => {
                 Box::pin(sse::post(admitted, head.uri.query(), &head.headers, body)).await
             }
             ("sse", _) => Ok(not_allowed("GET")),

@@ -1,6 +1,6 @@
 //! Reads a request's protocol headers, and checks them against its body.
 
-use http::{HeaderMap, HeaderName, header::ACCEPT};
+use http::{HeaderMap, HeaderName, HeaderValue, header::ACCEPT};
 
 use crate::server::call::{Call, ClientSettings, is_legacy, unsupported_version};
 use crate::wire::{Revision, RpcError, header};
@@ -35,6 +35,10 @@ pub(super) fn modern_settings(
 
 /// Which of JSON and an event stream the client can read. One that names neither gets JSON.
 pub(super) fn accepted(headers: &HeaderMap) -> (bool, bool) {
+    let usual = |value: &HeaderValue| value == "application/json, text/event-stream";
+    if headers.get(ACCEPT).is_some_and(usual) {
+        return (true, true);
+    }
     let mut json = false;
     let mut stream = false;
     let ranges = headers.get_all(ACCEPT).iter();

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use toolrail_io::BatchedStream;
 
 use super::HttpService;
 
@@ -95,6 +96,7 @@ async fn serve(stream: TcpStream, service: HttpService, _place: OwnedSemaphorePe
     {
         let client = stream.peer_addr().ok();
         let local = Some(local.ip().to_canonical());
+        let stream = BatchedStream::from(stream);
         match &service.server().options.tls {
             // Boxed, so that a plain connection's task is no larger for it.
             Some(tls) => Box::pin(tls.serve(stream, first_byte[0], &service, local, client)).await,

@@ -16,7 +16,6 @@ mod sse;
 mod store;
 mod streamable;
 mod tls;
-mod wakes;
 
 pub use listener::Listener;
 pub use routes::{Admission, Routes};

@@ -66,6 +66,8 @@ const KEEP_ALIVE: Duration = Duration::from_secs(15);
 /// the result. A quicker one is answered with plain JSON.
 const PRIMING_DELAY: Duration = Duration::from_secs(1);
 
+const USUAL_REQUEST_HEADERS: usize = 12;
+
 /// A request turned away before any handler saw it.
 pub(super) struct Refusal {
     pub(super) status: StatusCode,
@@ -242,6 +244,8 @@ pub(super) fn listening(mut response: Response) -> Response {
 pub(super) fn json(status: StatusCode, reply: &Reply) -> Response {
     let mut response = Response::new(Content::Whole(reply.encode(Framing::Body)));
     *response.status_mut() = status;
+    // hyper reuses this map for the next request's headers.
+    response.headers_mut().reserve(USUAL_REQUEST_HEADERS);
     let json = const { HeaderValue::from_static("application/json") };
     response.headers_mut().insert(header::CONTENT_TYPE, json);
     response

@@ -16,12 +16,12 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
+use toolrail_io::QuietBody;
 
 use super::Routes;
 use super::dispatch::Dispatcher;
 use super::response::{Content, Refusal};
 use super::sessions::Sessions;
-use super::wakes::{self, QuietBody};
 use crate::server::Options;
 use crate::server::options::Server;
 use crate::wire::Encoded;
@@ -98,22 +98,23 @@ impl HttpService {
             let response = self.0.respond(request.map(QuietBody), local);
             response.map(Ok::<_, Infallible>)
         };
-        let stopping = self.server().stopping.child_token();
-        let serve = async {
-            let mut connection = pin!(
-                http1::Builder::new()
-                    .timer(TokioTimer::new())
-                    .header_read_timeout(IDLE_CONNECTION_TIMEOUT)
-                    .serve_connection(TokioIo::new(stream), service_fn(respond))
-            );
-            let serving = wakes::filtered(connection.as_mut());
-            if let Some(ended) = stopping.run_until_cancelled(serving).await {
-                return ended;
-            }
+        let server = self.server();
+        // Before the connection, so that a stop waits until that has been dropped.
+        let _counted = server.tasks.token();
+        let mut connection = pin!(
+            http1::Builder::new()
+                .timer(TokioTimer::new())
+                .header_read_timeout(IDLE_CONNECTION_TIMEOUT)
+                .serve_connection(TokioIo::new(stream), service_fn(respond))
+        );
+        let serving = toolrail_io::filtered(connection.as_mut());
+        // A child, so that connections do not contend for one lock on every poll.
+        let mut ended = (server.stopping.child_token().run_until_cancelled(serving)).await;
+        if ended.is_none() {
             connection.as_mut().graceful_shutdown();
-            connection.await
-        };
-        if let Some(Err(error)) = self.server().track(serve).await {
+            ended = server.stopped.run_until_cancelled(connection).await;
+        }
+        if let Some(Err(error)) = ended {
             tracing::debug!(%error, "a client's connection ended");
         }
     }

@@ -1,12 +1,13 @@
 //! The open sessions of one HTTP listener: who owns each, how many there may be, when each ends.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use bytes::Bytes;
+use foldhash::HashMap;
 use futures_util::future::join_all;
 use http::StatusCode;
 use parking_lot::{Mutex, RwLock};

@@ -13,11 +13,11 @@ use crate::wire::Incoming;
 const SESSION_PARAMETER: &str = "sessionId=";
 
 /// Opens a session that lasts as long as the response.
-pub(super) fn open(admitted: AdmittedRequest<'_>) -> Result<Response, Refusal> {
+pub(super) fn open(admitted: &AdmittedRequest<'_>) -> Result<Response, Refusal> {
     let http_session = admitted
         .dispatcher
         .sessions
-        .create(&admitted, Transport::Sse)?;
+        .create(admitted, Transport::Sse)?;
     let public_path = admitted.dispatcher.routes.public_path();
     let base = (public_path.as_ref()).unwrap_or(&admitted.dispatcher.server.options.base_path);
     let mount = admitted.mount;
@@ -39,18 +39,17 @@ pub(super) fn open(admitted: AdmittedRequest<'_>) -> Result<Response, Refusal> {
 }
 
 pub(super) async fn post(
-    admitted: AdmittedRequest<'_>,
+    admitted: &AdmittedRequest<'_>,
     query: Option<&str>,
     headers: &HeaderMap,
     body: impl RequestBody,
 ) -> Result<Response, Refusal> {
     let mut parameters = query.unwrap_or_default().split('&');
     let id = parameters.find_map(|parameter| parameter.strip_prefix(SESSION_PARAMETER));
-    let found =
-        admitted
-            .dispatcher
-            .sessions
-            .find(id.unwrap_or_default(), &admitted, Transport::Sse);
+    let found = admitted
+        .dispatcher
+        .sessions
+        .find(id.unwrap_or_default(), admitted, Transport::Sse);
     let http_session = found.await?;
     let outbox = &http_session.session.outbox;
     outbox.room().await;

@@ -16,32 +16,32 @@ use crate::server::handler::MirroredHeaders;
 use crate::wire::{Framing, Incoming, Message, Revision, RpcError, header};
 
 pub(super) async fn post(
-    admitted: AdmittedRequest<'_>,
-    headers: HeaderMap,
+    admitted: &AdmittedRequest<'_>,
+    headers: &mut HeaderMap,
     body: impl RequestBody,
 ) -> Result<Response, Refusal> {
-    let sender = || admitted.sender(headers::session_id(&headers));
+    let sender = || admitted.sender(headers::session_id(headers));
     let (id, method, params) =
-        match body::read(&admitted.dispatcher.server, &headers, body, sender).await? {
+        match body::read(&admitted.dispatcher.server, headers, body, sender).await? {
             Incoming::Single(Ok(Message::Request { id, method, params })) => (id, method, params),
             Incoming::Single(Err(invalid)) if !invalid.is_response => {
                 return Err(Refusal::bad_request(invalid.id, invalid.error));
             }
-            other => return Box::pin(post_other(admitted, &headers, other)).await,
+            other => return Box::pin(post_other(admitted, headers, other)).await,
         };
     let call = Call::new(id.clone(), method, params);
     let is_modern = call.is_modern();
     let answered = if call.method == "initialize" && !is_modern {
-        Box::pin(initialize(admitted, &headers, call)).await
-    } else if is_modern || headers::claim_modern(&headers) {
+        Box::pin(initialize(admitted, headers, call)).await
+    } else if is_modern || headers::claim_modern(headers) {
         let listens = call.method == "subscriptions/listen";
-        match modern(&admitted, headers, call) {
+        match modern(admitted, std::mem::take(headers), call) {
             Ok(pending) if listens => Ok(response::listening(Box::pin(pending.respond()).await)),
             Ok(pending) => Ok(pending.respond().await),
             Err(error) => Err(Refusal::bad_request(None, error)),
         }
     } else {
-        legacy(admitted, &headers, call).await
+        legacy(admitted, headers, call).await
     };
     answered.map_err(|refusal| Refusal {
         id: Some(id),
@@ -51,10 +51,10 @@ pub(super) async fn post(
 
 /// Opens the stream on which a session's client hears of changes, or takes up a call's again.
 pub(super) async fn get(
-    admitted: AdmittedRequest<'_>,
+    admitted: &AdmittedRequest<'_>,
     headers: &HeaderMap,
 ) -> Result<Response, Refusal> {
-    let Some(http_session) = session(&admitted, headers).await? else {
+    let Some(http_session) = session(admitted, headers).await? else {
         return Ok(not_allowed("POST"));
     };
     if let Some(event) = headers.get("last-event-id").filter(|id| !id.is_empty()) {
@@ -71,10 +71,10 @@ pub(super) async fn get(
 }
 
 pub(super) async fn delete(
-    admitted: AdmittedRequest<'_>,
+    admitted: &AdmittedRequest<'_>,
     headers: &HeaderMap,
 ) -> Result<Response, Refusal> {
-    let Some(http_session) = session(&admitted, headers).await? else {
+    let Some(http_session) = session(admitted, headers).await? else {
         return Ok(not_allowed("POST"));
     };
     admitted
@@ -113,18 +113,18 @@ fn call_status(error: &RpcError) -> StatusCode {
 }
 
 async fn initialize(
-    admitted: AdmittedRequest<'_>,
+    admitted: &AdmittedRequest<'_>,
     headers: &HeaderMap,
     call: Call,
 ) -> Result<Response, Refusal> {
-    let mut pending = pending(&admitted, headers, false);
+    let mut pending = pending(admitted, headers, false);
     let sessions = &admitted.dispatcher.sessions;
     if admitted.dispatcher.server.options.stateless {
         pending.work = Some(admitted.exchange(None, None).start_call(call));
         return Ok(pending.respond().await);
     }
     sessions.make_room().await;
-    let http_session = sessions.create(&admitted, Transport::Streamable)?;
+    let http_session = sessions.create(admitted, Transport::Streamable)?;
     let unclaimed = sessions.end_on_drop(&http_session);
     let reply = admitted
         .exchange(Some(&http_session), None)
@@ -137,7 +137,7 @@ async fn initialize(
     pending.work = Some(ready(reply));
     let mut response = pending.respond().await;
     if opened && let Ok(id) = HeaderValue::from_str(&http_session.id) {
-        sessions.save(&http_session, &admitted).await?;
+        sessions.save(&http_session, admitted).await?;
         response.headers_mut().insert(header::SESSION_ID, id);
         unclaimed.keep();
     }
@@ -145,7 +145,7 @@ async fn initialize(
 }
 
 async fn legacy(
-    admitted: AdmittedRequest<'_>,
+    admitted: &AdmittedRequest<'_>,
     headers: &HeaderMap,
     call: Call,
 ) -> Result<Response, Refusal> {
@@ -153,12 +153,12 @@ async fn legacy(
         &*call.method,
         "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe"
     );
-    let http_session = session(&admitted, headers).await?;
-    let (exchange, mut pending) = in_session(&admitted, headers, http_session.as_deref())?;
+    let http_session = session(admitted, headers).await?;
+    let (exchange, mut pending) = in_session(admitted, headers, http_session.as_deref())?;
     let mut work = exchange.start_call(call);
     if let Some(http_session) = http_session.filter(|_| changes_session) {
         work = ready(work.await);
-        Box::pin(admitted.dispatcher.sessions.save(&http_session, &admitted)).await?;
+        Box::pin(admitted.dispatcher.sessions.save(&http_session, admitted)).await?;
     }
     pending.work = Some(work);
     Ok(pending.respond().await)
@@ -166,12 +166,12 @@ async fn legacy(
 
 /// A batch, a notification, or the answer to a question of ours.
 async fn post_other(
-    admitted: AdmittedRequest<'_>,
+    admitted: &AdmittedRequest<'_>,
     headers: &HeaderMap,
     incoming: Incoming,
 ) -> Result<Response, Refusal> {
-    let http_session = session(&admitted, headers).await?;
-    let (exchange, mut pending) = in_session(&admitted, headers, http_session.as_deref())?;
+    let http_session = session(admitted, headers).await?;
+    let (exchange, mut pending) = in_session(admitted, headers, http_session.as_deref())?;
     let Some(work) = exchange.receive(incoming) else {
         return Ok(response::empty(StatusCode::ACCEPTED));
     };

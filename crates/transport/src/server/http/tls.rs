@@ -11,9 +11,9 @@ use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
+use toolrail_io::BatchedStream;
 
 use super::{HttpService, http2};
 
@@ -89,7 +89,7 @@ impl Tls {
 
     pub(super) async fn serve(
         &self,
-        stream: TcpStream,
+        stream: BatchedStream,
         first_byte: u8,
         service: &HttpService,
         local: Option<IpAddr>,
@@ -161,7 +161,7 @@ fn read(paths: &[PathBuf; 2]) -> io::Result<[Vec<u8>; 2]> {
 }
 
 /// The request is read to its end, since closing with it unread would discard the reply.
-async fn refuse_plain(mut stream: TcpStream) -> io::Result<u64> {
+async fn refuse_plain(mut stream: BatchedStream) -> io::Result<u64> {
     stream.write_all(NOT_TLS.as_bytes()).await?;
     stream.shutdown().await?;
     tokio::io::copy(&mut stream.take(1 << 20), &mut tokio::io::sink()).await

@@ -23,10 +23,11 @@ thread_local! {
 struct FilteredWaker(AtomicWaker);
 
 /// The body of a request on a [`filtered`] connection. It wakes that only if there is more to read.
-pub(super) struct QuietBody(pub(super) Incoming);
+#[derive(Debug)]
+pub struct QuietBody(pub Incoming);
 
 /// Runs a connection with a waker whose wakes a [`QuietBody`] can hold back.
-pub(super) async fn filtered<F: Future>(mut connection: Pin<&mut F>) -> F::Output {
+pub async fn filtered<F: Future>(mut connection: Pin<&mut F>) -> F::Output {
     let task = Arc::new(FilteredWaker(AtomicWaker::new()));
     let waker = Waker::from(task.clone());
     poll_fn(|cx| {
