@@ -6,6 +6,7 @@ pub mod extension;
 pub mod header;
 mod limit;
 mod lines;
+pub mod log;
 mod message;
 pub mod meta;
 mod param_headers;

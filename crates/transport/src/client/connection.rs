@@ -14,11 +14,11 @@ use super::exchange::Exchange;
 use super::http::Session;
 use super::parking::{CallIdentity, Parking};
 use super::peer::{Link, PeerHandle};
-use super::request::severity;
 use super::{
     Error, ErrorKind, List, Notice, Request, ServerInfo, Stage, Subscription, changes, result_type,
     session_loss,
 };
+use crate::wire::log::severity;
 use crate::wire::{Era, RpcError};
 
 /// A connection to one server, for any number of requests at once.

@@ -9,6 +9,7 @@ use toolrail_json::{RawJson, RawObject};
 
 use super::peer::CallerContext;
 use crate::Withdrawal;
+use crate::wire::log::severity;
 use crate::wire::{Era, ParamHeaders, Revision, header, meta};
 
 /// A request in the shape of revision 2026-07-28, without the `_meta` keys of any one hop.
@@ -217,21 +218,6 @@ impl fmt::Debug for Request<'_> {
             .field("method", &self.method)
             .finish_non_exhaustive()
     }
-}
-
-/// The rank of an MCP log level; the more severe is the greater.
-pub(super) fn severity(level: &str) -> Option<usize> {
-    const LEVELS: [&str; 8] = [
-        "debug",
-        "info",
-        "notice",
-        "warning",
-        "error",
-        "critical",
-        "alert",
-        "emergency",
-    ];
-    LEVELS.iter().position(|&known| known == level)
 }
 
 fn member<'a>(out: &'a mut Vec<u8>, key: &str) -> &'a mut Vec<u8> {

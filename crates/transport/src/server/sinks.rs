@@ -3,6 +3,7 @@
 use toolrail_json::{RawJson, RawObject};
 use toolrail_outbox::Outbox;
 
+use crate::wire::log::{LEVELS, severity};
 use crate::wire::{Message, RpcError, meta};
 
 /// Sends a call's progress to its client.
@@ -22,17 +23,6 @@ pub struct LogSink {
 /// A log level; the more severe compares greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Level(usize);
-
-const LEVELS: [&str; 8] = [
-    "debug",
-    "info",
-    "notice",
-    "warning",
-    "error",
-    "critical",
-    "alert",
-    "emergency",
-];
 
 impl ProgressSink {
     /// Sends the parameters of a progress notification, under the client's own token.
@@ -68,7 +58,7 @@ impl Level {
     pub(super) const INFO: Self = Self(1);
 
     pub(super) fn named(name: &str) -> Option<Self> {
-        LEVELS.iter().position(|level| *level == name).map(Self)
+        severity(name).map(Self)
     }
 
     pub(super) fn from_json(value: Option<&RawJson>) -> Result<Self, RpcError> {
