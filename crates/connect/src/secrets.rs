@@ -27,17 +27,18 @@ pub(crate) fn extract(id: &str, entry: &mut Value) -> Result<Extracted, Error> {
         folder: folders::unused(&root()?, id),
         files: Vec::new(),
     };
-    let mut previous = String::new();
+    let mut earlier = Vec::<String>::new();
     let words = entry.get_mut("command").and_then(Value::as_array_mut);
     for (at, word) in words.into_iter().flatten().enumerate() {
         let text = word.as_str().unwrap_or_default().to_owned();
-        if is_masked(Program::new("").args([&previous, &text]), &text)
+        if is_masked(Program::new("").args(earlier.last()).args([&text]), &text)
+            || is_short_password(&earlier, &text)
             || has_token(&text)
             || has_secret_part(&text)
         {
             found.take(&format!("argument-{at}"), word);
         }
-        previous = text;
+        earlier.push(text);
     }
     for (name, value) in members(entry, "/env") {
         let text = value.as_str().unwrap_or_default();
@@ -212,6 +213,18 @@ fn is_masked(program: Program, text: &str) -> bool {
     program.mask(text) != text
 }
 
+/// Whether `text` follows a `-p` that is not for a port, a file, or the package that `npx` runs.
+fn is_short_password(earlier: &[String], text: &str) -> bool {
+    let [program, options @ .., last] = earlier else {
+        return false;
+    };
+    let is_package =
+        Path::new(program).ends_with("npx") && options.iter().all(|it| it.starts_with('-'));
+    let mut numbers = text.split([':', '.', '/']);
+    let is_port = numbers.all(|it| it.parse::<u16>().is_ok() || matches!(it, "tcp" | "udp"));
+    last.eq_ignore_ascii_case("-p") && !is_package && !is_port && !Path::new(text).exists()
+}
+
 /// Such as the password of a connection string, or an option in the script of `sh -c`.
 fn has_secret_part(text: &str) -> bool {
     let parts = text.split([';', ' ']).filter(|part| !part.is_empty());
@@ -237,4 +250,26 @@ fn is_new_file(text: &str) -> bool {
 
 fn has_user(url: &str) -> bool {
     url::Url::parse(url).is_ok_and(|url| !url.username().is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_option_has_a_password_unless_it_has_a_port_or_a_package() {
+        for (command, expected) in [
+            ("db-server -p hunter2", true),
+            ("npx -y db-server -u ana -P 20271231", true),
+            ("db-server -p 5432", false),
+            ("docker run -p 127.0.0.1:80:80/tcp", false),
+            ("uvx -p 3.12", false),
+            ("npx -y -p db-server", false),
+            ("db-server -u ana", false),
+        ] {
+            let mut words = Vec::from_iter(command.split(' ').map(String::from));
+            let last = words.pop().unwrap();
+            assert_eq!(is_short_password(&words, &last), expected, "{command}");
+        }
+    }
 }
