@@ -212,6 +212,18 @@ impl Caller {
         )
     }
 
+    /// Tells this holder of an API key's name from its earlier and later ones, so that none of them gets what
+    /// is kept for another. The name stays, and the [key](Self::key) changes.
+    #[must_use]
+    pub fn with_id(mut self, id: &str) -> Self {
+        if let Some(known) = self.known.as_mut().map(Arc::make_mut)
+            && let Name::ApiKey(name) = &known.name
+        {
+            known.key = CallerKey::of(&["api key", name, id]);
+        }
+        self
+    }
+
     fn left_flag(&self) -> Option<&AtomicBool> {
         self.known.as_ref()?.has_left.as_deref()
     }

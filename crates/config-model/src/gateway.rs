@@ -66,10 +66,9 @@ impl GatewayAuth {
     /// Those of its API keys that `other` has too, each granting only what it grants in both.
     pub fn api_keys_also_in(&self, other: &Self) -> IndexMap<String, ApiKey> {
         let narrow = |(name, key): (&String, &ApiKey)| {
-            let theirs = other
-                .api_keys
-                .get(name)
-                .filter(|theirs| theirs.key == key.key && theirs.hashed == key.hashed)?;
+            let theirs = other.api_keys.get(name).filter(|theirs| {
+                (&theirs.key, theirs.hashed, &theirs.id) == (&key.key, key.hashed, &key.id)
+            })?;
             let mut key = key.clone();
             key.admin &= theirs.admin;
             key.expires = key.expires.into_iter().chain(theirs.expires).min();
@@ -97,6 +96,8 @@ pub struct ApiKey {
     pub key: Secret,
     /// Whether `key` is only the token's SHA-256 hash, in hexadecimal digits.
     pub hashed: bool,
+    /// Tells its holder from others who have had its name.
+    pub id: Option<String>,
     /// The agents that it grants; unset grants all.
     pub agents: Option<Vec<String>>,
     /// The groups that its holder is in.

@@ -101,7 +101,10 @@ fn add_api_keys(verifier: Verifier, auth: &GatewayAuth) -> Result<Verifier, Erro
                 Verifier::api_key
             };
             let verifier = add(verifier, name, key.key.expose(), key.agents.clone())?;
-            let verifier = verifier.key_expiry(name, key.expires);
+            let mut verifier = verifier.key_expiry(name, key.expires);
+            if let Some(id) = &key.id {
+                verifier = verifier.key_id(name, id);
+            }
             Ok(verifier.key_roles(name, key.groups.clone(), key.admin))
         });
     added.map_err(at("gateway.auth.api_keys"))

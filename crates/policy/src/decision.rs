@@ -172,9 +172,9 @@ impl ToolRules {
     }
 
     fn parts_for(&self, caller: &Caller) -> impl Iterator<Item = &Part> {
-        let key = caller.key();
-        let applies = move |part: &&Part| part.policy.caller.is_none_or(|only| only == key);
-        self.parts.iter().filter(applies)
+        self.parts
+            .iter()
+            .filter(|part| part.policy.applies_to(caller))
     }
 }
 

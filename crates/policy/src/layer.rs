@@ -99,9 +99,8 @@ impl PolicyLayer {
 
     /// What is kept out of every tool's results is also kept out of prompts and resources.
     fn redactor_for_all(&self, call: &Call) -> Redactor {
-        let key = call.caller().key();
         let policies = self.policies.iter().filter(|policy| {
-            policy.caller.is_none_or(|only| only == key) && policy.name_of(call.route()).is_some()
+            policy.applies_to(call.caller()) && policy.name_of(call.route()).is_some()
         });
         let rules = policies.flat_map(|policy| &policy.rules);
         let rules =

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use toolrail_registry::{CallError, CallerKey, ErrorKind, Route};
+use toolrail_registry::{CallError, Caller, ErrorKind, Route};
 
 use crate::digest::digest;
 use crate::{Condition, Pattern, Rate, SyntaxError};
@@ -29,8 +29,8 @@ pub struct Policy {
     pub rules: Vec<Rule>,
     /// Its `action` decides the calls that no rule decides. Unset lets them pass.
     pub default: Option<Rule>,
-    /// The only caller that it applies to.
-    pub caller: Option<CallerKey>,
+    /// The name of the API key to whose holder alone it applies.
+    pub api_key: Option<String>,
     /// The providers whose tools it does not apply to.
     pub except_providers: Vec<String>,
     /// The providers whose tools it knows by their own names, since someone who is not trusted
@@ -79,13 +79,17 @@ pub struct Rule {
 pub struct Globs(Vec<glob::Pattern>);
 
 impl Policy {
+    pub(crate) fn applies_to(&self, caller: &Caller) -> bool {
+        self.api_key.is_none() || self.api_key.as_deref() == caller.api_key_name()
+    }
+
     /// A policy with no rules, which lets every call pass.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
             rules: Vec::new(),
             default: None,
-            caller: None,
+            api_key: None,
             except_providers: Vec::new(),
             by_own_names: Vec::new(),
             restricts_only: false,

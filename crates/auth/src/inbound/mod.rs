@@ -15,7 +15,7 @@ use subtle::ConstantTimeEq;
 pub use access::{Access, Denial};
 pub use jwt::Jwt;
 
-use crate::{Caller, Error};
+use crate::Error;
 use toolrail_caller::bearer_token;
 
 /// Checks the bearer token of each inbound request. With nothing added it lets nobody in.
@@ -78,12 +78,9 @@ impl Verifier {
     /// Says which groups the holder of the API key `name` is in, and whether it is an admin.
     #[must_use]
     pub fn key_roles(mut self, name: &str, groups: Vec<String>, is_admin: bool) -> Self {
-        let holder = Caller::api_key(name).with_groups(groups);
-        for (_, access) in &mut self.api_keys {
-            if access.caller.key() == holder.key() {
-                access.caller = holder.clone();
-                access.is_admin = is_admin;
-            }
+        for access in self.keys_named(name) {
+            access.caller = access.caller.clone().with_groups(groups.clone());
+            access.is_admin = is_admin;
         }
         self
     }
@@ -91,10 +88,17 @@ impl Verifier {
     /// Says when the API key `name` stops working.
     #[must_use]
     pub fn key_expiry(mut self, name: &str, time: Option<SystemTime>) -> Self {
-        for (_, access) in &mut self.api_keys {
-            if access.caller.api_key_name() == Some(name) {
-                access.expires_at = time;
-            }
+        for access in self.keys_named(name) {
+            access.expires_at = time;
+        }
+        self
+    }
+
+    /// Gives the holder of the API key `name` an [id](crate::Caller::with_id).
+    #[must_use]
+    pub fn key_id(mut self, name: &str, id: &str) -> Self {
+        for access in self.keys_named(name) {
+            access.caller = access.caller.clone().with_id(id);
         }
         self
     }
@@ -155,6 +159,11 @@ impl Verifier {
             jwt.describe(&mut metadata);
         }
         metadata.to_string()
+    }
+
+    fn keys_named(&mut self, name: &str) -> impl Iterator<Item = &mut Access> {
+        let all = self.api_keys.iter_mut().map(|(_, access)| access);
+        all.filter(move |access| access.caller.api_key_name() == Some(name))
     }
 
     fn find_key(&self, hash: &[u8; 32]) -> Option<&Access> {

@@ -23,6 +23,8 @@ const AUTH: [&str; 2] = ["gateway", "auth"];
 const KEYS: [&str; 3] = ["gateway", "auth", "api_keys"];
 /// Lets people, and scanners for leaked secrets, tell what a key is for.
 const KEY_PREFIX: &str = "trk_";
+/// A holder's id is so many digits of their first key's hash.
+const ID_LENGTH: usize = 12;
 
 /// One key, without its value or hash.
 #[derive(Serialize)]
@@ -142,6 +144,8 @@ fn write_entry(document: &mut Document, args: &NewKeyArgs, hash: &str) -> Result
         ));
     }
     let mut entry = Map::from_iter([("sha256".to_owned(), json!(hash))]);
+    // Without it, they would get the logins of whoever had this name before.
+    entry.extend((!args.replace).then(|| ("id".into(), json!(hash[..ID_LENGTH]))));
     entry.extend(args.admin.then(|| ("admin".into(), json!(true))));
     entry.extend((!args.grant.is_empty()).then(|| ("agents".into(), json!(args.grant))));
     entry.extend((!args.group.is_empty()).then(|| ("groups".into(), json!(args.group))));

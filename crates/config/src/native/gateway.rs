@@ -59,11 +59,13 @@ section! {
 
 section! {
     #[schemars(rename = "ApiKey", extend("oneOf" = [{"required": ["key"]}, {"required": ["sha256"]}]))]
-    ApiKeySection, unknown: Error, restricts: ["agents", "policy", "expires"] {
+    ApiKeySection, unknown: Error, restricts: ["id", "agents", "policy", "expires"] {
         /// The bearer token.
         key: Text,
         /// In place of `key`, its SHA-256 hash in hexadecimal digits, as `toolrail keys new` writes it.
         sha256: Text,
+        /// Any text that tells its holder from others who have had its name. Logins go by both.
+        id: Text,
         /// The agents that it grants. All by default.
         agents: OneOrMany<Text>,
         /// The groups that its holder is in, for the conditions of rules.
@@ -237,6 +239,7 @@ fn read_auth(
                 origin: cx.origin(*span),
                 key: key.into(),
                 hashed: full.sha256.is_set(),
+                id: full.id.text().map(Into::into),
                 agents,
                 groups: full.groups.get().unwrap_or_default(),
                 admin: full.admin.get() == Some(true),

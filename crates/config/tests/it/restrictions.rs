@@ -124,9 +124,9 @@ fn native_cases() -> Vec<Case> {
             "c/enabled d/params/tool_filters/read_only d/params/overrides d/params/overrides/a/fixed",
         ),
         native(
-            json!({"gateway": {"auth": {"api_keys": {"k": {"key": "k", "expires": "2999-01-01"}}}}}),
+            json!({"gateway": {"auth": {"api_keys": {"k": {"key": "k", "id": "1", "expires": "2999-01-01"}}}}}),
             "/gateway/auth/api_keys/k",
-            "expires",
+            "id expires",
         ),
         native(
             json!({"agents": {"a": {"tool_filters": filters}}}),

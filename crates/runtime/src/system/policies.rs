@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolrail_config::{Agent, ApiKey, Client, Config, Target};
 use toolrail_policy::{Check, Policy, PolicyLayer, Shared, lint};
-use toolrail_registry::{Caller, Route, RouteTable};
+use toolrail_registry::{Route, RouteTable};
 
 use super::{Host, Scope};
 use crate::{Error, rules::compile};
@@ -30,7 +30,7 @@ impl Policies {
         for (name, key) in config.gateway.auth.iter().flat_map(|auth| &auth.api_keys) {
             if let Some(policy) = &key.policy {
                 let mut policy = compile(&format!("key {name}"), policy)?;
-                policy.caller = Some(Caller::api_key(name).key());
+                policy.api_key = Some(name.clone());
                 common.push(policy.into());
             }
         }

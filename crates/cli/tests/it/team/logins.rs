@@ -420,3 +420,27 @@ fn a_rest_api_gets_each_callers_own_token() {
         assert!(text(&result).contains(account), "{result}");
     }
 }
+
+#[test]
+fn a_login_stays_with_a_replaced_key_and_does_not_pass_to_the_next_holder_of_its_name() {
+    let scene = Scene::start(Era::Modern, json!({}));
+    let gateway = scene.sandbox.serve(&[]);
+    let new_key = |args: &[&str]| {
+        let made = scene.sandbox.command(["keys", "new"]).args(args).run();
+        let key = made.success().stdout.trim().to_owned();
+        eventually("the reload", || {
+            (get(&gateway, &key, "/logins/v1/servers").send().status == 200).then_some(())
+        });
+        key
+    };
+    // The first holder's key is written by hand, and has no id.
+    let mut key = BEN.to_owned();
+    for holder in ["first@tracker", "second@tracker"] {
+        scene.sign_in(&link(&gateway, &key), &key, holder, [&gateway; 2]);
+        key = new_key(&["ben", "--replace"]);
+        assert_eq!(account(&whoami(&gateway, &key)), holder);
+        scene.sandbox.run(["keys", "revoke", "ben"]).success();
+        key = new_key(&["ben"]);
+    }
+    link(&gateway, &key);
+}
