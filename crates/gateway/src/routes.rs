@@ -1,6 +1,7 @@
 //! Maps `/mcp` and `/agents/NAME/mcp` to views, for the callers that may use them.
 
 use std::borrow::Cow;
+use std::net::IpAddr;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
@@ -21,7 +22,7 @@ use toolrail_transport::server::{Admission, Routes};
 
 use crate::activity::Activity;
 use crate::response::refusal;
-use crate::site::{Request, Site, client_address};
+use crate::site::{Request, Site};
 use crate::{Backend, Settings, admin, logins, pages};
 
 /// The routes of a gateway, for an [`HttpService`](toolrail_transport::server::HttpService).
@@ -145,10 +146,14 @@ impl Current {
 
 #[async_trait]
 impl<B: Backend> Routes for Gateway<B> {
-    async fn admit(&self, mount: &str, head: &Parts) -> Result<Admission, Response<Bytes>> {
+    async fn admit(
+        &self,
+        mount: &str,
+        head: &Parts,
+        address: Option<IpAddr>,
+    ) -> Result<Admission, Response<Bytes>> {
         let current = self.current.load_full();
         let agent = agent_of(mount);
-        let address = client_address(head);
         let deny = |caller: &Caller, denial: Denial, advice: &str| {
             let cx = CallContext::new().with_extension(caller.clone().at(address));
             let reason = CallError::new(ErrorKind::Denied, denial.to_string());

@@ -119,7 +119,8 @@ impl<'a> Request<'a> {
 
     /// The address that it came from.
     pub(crate) fn address(&self) -> Option<IpAddr> {
-        client_address(self.head)
+        let address = self.head.extensions.get::<SocketAddr>();
+        address.map(|address| address.ip().to_canonical())
     }
 
     pub(crate) fn sessions(&self) -> Vouchers {
@@ -206,9 +207,4 @@ impl std::fmt::Debug for Site {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Site").field(&self.replica).finish()
     }
-}
-
-pub(crate) fn client_address(head: &Parts) -> Option<IpAddr> {
-    let address = head.extensions.get::<SocketAddr>();
-    address.map(|address| address.ip().to_canonical())
 }

@@ -101,7 +101,7 @@ impl HttpClient {
             );
         }
         let (body, progress) = Upload::new(body);
-        let request = Request::from_parts(head, body);
+        let request = &mut Request::from_parts(head, body);
         let sent = pin!(async {
             let response = match &self.backend {
                 Backend::Pool(pool) => pool.send(&uri, request).await.map(|r| r.map(Source::Pool)),
@@ -132,10 +132,12 @@ impl fmt::Debug for HttpClient {
 async fn send_with(
     client: &reqwest::Client,
     uri: &Uri,
-    mut request: Request<Upload>,
+    request: &mut Request<Upload>,
 ) -> Result<Response<Source>, Failure> {
     *request.uri_mut() = uri.clone();
-    let request = request.map(Upload::into_reqwest).try_into()?;
+    let request = std::mem::take(request)
+        .map(Upload::into_reqwest)
+        .try_into()?;
     let mut theirs = client.execute(request).await?;
     let mut response = Response::new(());
     *response.status_mut() = theirs.status();

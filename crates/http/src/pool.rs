@@ -60,8 +60,14 @@ struct Socket {
     sender: http1::SendRequest<Upload>,
     /// Dropped when it ends, which fails whatever waits on it.
     connection: Option<http1::Connection<Box<dyn Stream>, Upload>>,
-    /// Whether the last poll left its task waiting.
-    is_waiting: bool,
+    /// Whether the connection was last polled with a task's waker.
+    has_waker: bool,
+}
+
+enum Unanswered {
+    /// Nothing was written, and the request is back in its place.
+    Unsent(hyper::Error),
+    Broken(hyper::Error),
 }
 
 /// Node and uvicorn close a socket after five idle seconds. A call that crosses that close has an
@@ -80,11 +86,12 @@ impl Pool {
         Arc::new(Self { dialer, idle })
     }
 
-    /// Sends `request` to `uri`, whatever URI it holds.
+    /// Sends `request` to `uri`, whatever URI it holds. It is lent, since each future that took it
+    /// by value would keep room for a copy.
     pub(crate) async fn send(
         self: &Arc<Self>,
         uri: &Uri,
-        mut request: Request<Upload>,
+        request: &mut Request<Upload>,
     ) -> Result<Response<Body>, Failure> {
         let headers = request.headers_mut();
         headers.entry(USER_AGENT).or_insert(AGENT);
@@ -111,12 +118,9 @@ impl Pool {
                         let socket = Some((socket, self.clone()));
                         return Ok(response.map(|incoming| Body::new(incoming, socket)));
                     }
-                    // hyper gives a request back only if it wrote none of it.
-                    Err(mut error) => match error.take_message() {
-                        Some(unsent) if is_reused => request = unsent,
-                        Some(_) => return Err(Failure::unreached(error.into_error())),
-                        None => return Err(Failure::broken(error.into_error())),
-                    },
+                    Err(Unanswered::Unsent(_)) if is_reused => {}
+                    Err(Unanswered::Unsent(error)) => return Err(Failure::unreached(error)),
+                    Err(Unanswered::Broken(error)) => return Err(Failure::broken(error)),
                 },
                 Connection::Http2(_, mut sender) => {
                     *request.uri_mut() = uri.clone();
@@ -147,15 +151,16 @@ impl Pool {
             return Ok(Connection::Http2(Box::new(uri.clone()), sender));
         }
         let mut builder = http1::Builder::new();
-        let handshake = builder.max_buf_size(READ_BUFFER).handshake(dialed.stream);
-        let (sender, connection) = handshake.await?;
+        // Most bodies are small, and a copy of one costs less than a list of pieces.
+        builder.max_buf_size(READ_BUFFER).writev(false);
+        let (sender, connection) = builder.handshake(dialed.stream).await?;
         Ok(Connection::Http1(Box::new(Socket {
             origin: uri.clone(),
             host: HeaderValue::from_str(uri.authority().map_or("", |host| host.as_str()))?,
             forwarding_proxy: dialed.forwarding_proxy,
             sender,
             connection: Some(connection),
-            is_waiting: false,
+            has_waker: false,
         })))
     }
 
@@ -175,7 +180,9 @@ impl Pool {
 
     fn give_back(self: &Arc<Self>, mut socket: Box<Socket>) {
         // Lets it see that the exchange is over, and makes it forget the task that used it.
-        socket.advance(&mut Context::from_waker(Waker::noop()));
+        if std::mem::take(&mut socket.has_waker) || !socket.sender.is_ready() {
+            socket.advance(&mut Context::from_waker(Waker::noop()));
+        }
         if socket.sender.is_ready() {
             self.keep(Connection::Http1(socket));
         }
@@ -238,8 +245,8 @@ impl Socket {
     async fn send(
         &mut self,
         uri: &Uri,
-        mut request: Request<Upload>,
-    ) -> Result<Response<Incoming>, TrySendError<Request<Upload>>> {
+        request: &mut Request<Upload>,
+    ) -> Result<Response<Incoming>, Unanswered> {
         let headers = request.headers_mut();
         headers.entry(HOST).or_insert_with(|| self.host.clone());
         // A proxy is sent the whole URI, and a server only its path and query.
@@ -256,8 +263,17 @@ impl Socket {
         }
         // Once tokio's budget ran out, this future would ask to be woken later. `drive` gives it a
         // waker that does nothing, so it must never ask.
-        let mut response = pin!(unconstrained(self.sender.try_send_request(request)));
-        poll_fn(|cx| self.drive(cx, |cx| response.as_mut().poll(cx))).await
+        let response = self.sender.try_send_request(std::mem::take(request));
+        let mut response = pin!(unconstrained(response));
+        let response = poll_fn(|cx| self.drive(cx, |cx| response.as_mut().poll(cx))).await;
+        // hyper gives a request back only if it wrote none of it.
+        response.map_err(|mut error| match error.take_message() {
+            Some(unsent) => {
+                *request = unsent;
+                Unanswered::Unsent(error.into_error())
+            }
+            None => Unanswered::Broken(error.into_error()),
+        })
     }
 
     /// Polls for something that only the connection can bring. The connection holds the task's
@@ -268,20 +284,16 @@ impl Socket {
         mut wanted: impl FnMut(&mut Context<'_>) -> Poll<T>,
     ) -> Poll<T> {
         let quiet = &mut Context::from_waker(Waker::noop());
+        // The task was most likely woken for the reply. Read under its own waker, the body would wake it again.
+        if std::mem::take(&mut self.has_waker) {
+            self.advance(quiet);
+        }
         if let ready @ Poll::Ready(_) = wanted(quiet) {
             return ready;
         }
-        // The task was most likely woken for the reply. Read under its own waker, the body would wake it again.
-        if std::mem::take(&mut self.is_waiting) {
-            self.advance(quiet);
-            if let ready @ Poll::Ready(_) = wanted(quiet) {
-                return ready;
-            }
-        }
+        self.has_waker = true;
         self.advance(cx);
-        let polled = wanted(quiet);
-        self.is_waiting = polled.is_pending();
-        polled
+        wanted(quiet)
     }
 
     fn advance(&mut self, cx: &mut Context<'_>) {

@@ -16,7 +16,7 @@ use crate::failure::in_doubt;
 use toolrail_wire::Encoded;
 
 /// A request's body.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Upload {
     rest: Encoded,
     /// Told, as each piece is taken, whether more remain.

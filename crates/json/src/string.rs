@@ -26,35 +26,38 @@ pub fn write_string(out: &mut Vec<u8>, text: &str) {
 
 /// The string that `text` starts with, if it is one of those that every MCP call holds.
 pub(crate) fn common_word(text: &[u8]) -> Option<&'static str> {
-    const WORDS: &[&str] = &[
-        "jsonrpc",
-        "id",
-        "method",
-        "params",
-        "result",
-        "tools/call",
-        "name",
-        "arguments",
-        "_meta",
-        "content",
-        "structuredContent",
-        "isError",
-        "resultType",
-        "io.modelcontextprotocol/protocolVersion",
-        "io.modelcontextprotocol/clientCapabilities",
-        "io.modelcontextprotocol/clientInfo",
-        "io.modelcontextprotocol/serverInfo",
-        "progressToken",
-    ];
     let rest = text.strip_prefix(b"\"")?;
-    let first = rest.first();
-    // The first letter rules most words out, and takes no further read.
-    let is_next = |word: &&str| {
-        word.as_bytes().first() == first
-            && rest.get(word.len()) == Some(&b'"')
-            && rest.starts_with(word.as_bytes())
-    };
-    WORDS.iter().copied().find(is_next)
+    // Not a loop over a list: a comparison with a literal takes a few instructions, and no call.
+    macro_rules! first_of {
+        ($($word:literal),*) => {{
+            $(if rest.starts_with(concat!($word, '"').as_bytes()) {
+                return Some($word);
+            })*
+            None
+        }};
+    }
+    match rest.first()? {
+        b'_' => first_of!("_meta"),
+        b'2' => first_of!("2026-07-28"),
+        b'a' => first_of!("arguments"),
+        b'c' => first_of!("content"),
+        b'i' => first_of!(
+            "id",
+            "isError",
+            "io.modelcontextprotocol/protocolVersion",
+            "io.modelcontextprotocol/clientCapabilities",
+            "io.modelcontextprotocol/clientInfo",
+            "io.modelcontextprotocol/serverInfo"
+        ),
+        b'j' => first_of!("jsonrpc"),
+        b'm' => first_of!("method"),
+        b'n' => first_of!("name"),
+        b'p' => first_of!("params", "progressToken"),
+        b'r' => first_of!("result", "resultType"),
+        b's' => first_of!("structuredContent"),
+        b't' => first_of!("tools/call"),
+        _ => None,
+    }
 }
 
 /// The text of a scanned string.

@@ -5,6 +5,8 @@ pub mod client;
 #[cfg(feature = "server")]
 pub mod server;
 
+#[cfg(any(feature = "client", feature = "server"))]
+mod boxed;
 mod withdrawal;
 
 pub use toolrail_auth as auth;

@@ -256,7 +256,7 @@ impl Envelope {
         }
     }
 
-    fn message(mut self) -> Result<Message, Invalid> {
+    fn message(&mut self) -> Result<Message, Invalid> {
         let id = self.id.clone();
         self.is_response &= self.method.is_none();
         if let Some(fault) = self.fault {

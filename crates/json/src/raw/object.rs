@@ -60,6 +60,7 @@ impl RawObject {
     }
 
     /// The value of `key`; the last one if the key is repeated, as in most JSON readers.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&RawJson> {
         let (_, value) = self.members().iter().rfind(|(name, _)| name == key)?;
         Some(value)
@@ -106,15 +107,10 @@ impl RawObject {
     }
 
     /// Takes `key` out and returns its value.
+    #[inline]
     pub fn remove(&mut self, key: &str) -> Option<RawJson> {
         let last = self.members().iter().rposition(|(name, _)| name == key)?;
-        let members = Arc::make_mut(self.0.as_mut()?);
-        let (_, value) = members.remove(last);
-        members.retain(|(name, _)| name != key);
-        if members.is_empty() {
-            self.0 = None;
-        }
-        Some(value)
+        self.remove_at(last)
     }
 
     /// The members, in order.
@@ -147,6 +143,17 @@ impl RawObject {
         }
         text.push(b'}');
         RawJson::from_validated(text.into())
+    }
+
+    /// Takes out the member at `index`, and any other with its key.
+    fn remove_at(&mut self, index: usize) -> Option<RawJson> {
+        let members = Arc::make_mut(self.0.as_mut()?);
+        let (key, value) = members.remove(index);
+        members.retain(|(name, _)| *name != key);
+        if members.is_empty() {
+            self.0 = None;
+        }
+        Some(value)
     }
 
     fn from_members(members: Members) -> Self {

@@ -88,7 +88,12 @@ struct OneService {
 
 #[async_trait]
 impl Routes for OneService {
-    async fn admit(&self, mount: &str, head: &Parts) -> Result<Admission, Response<Bytes>> {
+    async fn admit(
+        &self,
+        mount: &str,
+        head: &Parts,
+        _: Option<IpAddr>,
+    ) -> Result<Admission, Response<Bytes>> {
         if !mount.is_empty() {
             let mut missing = Response::default();
             *missing.status_mut() = StatusCode::NOT_FOUND;

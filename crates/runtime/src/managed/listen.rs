@@ -1,6 +1,7 @@
 //! Serves a service of this process on a port: to our own clients, and to others only as configured.
 
 use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
@@ -91,7 +92,12 @@ pub(crate) fn server_options(name: &str, limits: &Limits) -> Options {
 
 #[async_trait]
 impl Routes for OwnRoutes {
-    async fn admit(&self, mount: &str, head: &Parts) -> Result<Admission, Response<Bytes>> {
+    async fn admit(
+        &self,
+        mount: &str,
+        head: &Parts,
+        _: Option<IpAddr>,
+    ) -> Result<Admission, Response<Bytes>> {
         if !mount.is_empty() {
             return Err(reply(StatusCode::NOT_FOUND, "MCP is at /mcp"));
         }

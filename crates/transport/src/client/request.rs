@@ -220,6 +220,7 @@ impl fmt::Debug for Request<'_> {
     }
 }
 
+#[inline(always)]
 fn member<'a>(out: &'a mut Vec<u8>, key: &str) -> &'a mut Vec<u8> {
     if out.len() > 1 {
         out.push(b',');
@@ -230,6 +231,7 @@ fn member<'a>(out: &'a mut Vec<u8>, key: &str) -> &'a mut Vec<u8> {
 }
 
 /// Only for words of our own, which need no escapes.
+#[inline(always)]
 fn quoted(out: &mut Vec<u8>, word: &str) {
     out.push(b'"');
     out.extend_from_slice(word.as_bytes());

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use toolrail_json::{RawJson, RawObject, ScanError, Scanner, read_string};
+use toolrail_json::{RawJson, RawObject, ScanError, Scanner};
 
 use super::sinks::Level;
 use crate::wire::{Era, Id, Revision, RpcError, meta};
@@ -14,7 +14,7 @@ pub(super) struct Call {
     pub(super) params: RawObject,
     pub(super) meta: RawObject,
     pub(super) progress_token: Option<RawJson>,
-    version: Option<String>,
+    version: Option<Cow<'static, str>>,
     capabilities: Option<RawJson>,
     log_level: Option<RawJson>,
 }
@@ -55,7 +55,10 @@ impl Call {
             match &*key {
                 meta::CLIENT_INFO => _ = scanner.borrowed_value()?,
                 meta::PROTOCOL_VERSION => {
-                    self.version = read_string(scanner.borrowed_value()?).map(Into::into)
+                    self.version = match scanner.peek() {
+                        Some(b'"') => Some(scanner.word()?),
+                        _ => scanner.borrowed_value().map(|_| None)?,
+                    }
                 }
                 meta::PROGRESS_TOKEN => {
                     self.progress_token = Some(value(scanner)?).filter(|token| !token.is_null())
@@ -66,7 +69,9 @@ impl Call {
             }
             Ok(())
         })?;
-        self.meta = RawObject::from_iter(passed_on);
+        if !passed_on.is_empty() {
+            self.meta = RawObject::from_iter(passed_on);
+        }
         Ok(())
     }
 

@@ -15,6 +15,7 @@ use super::handler::MirroredHeaders;
 use super::options::Server;
 use super::session::{Answer, Session};
 use super::{Handler, LogSink, ProgressSink, Request, legacy, modern};
+use crate::boxed::boxed;
 use crate::wire::{
     Encoded, Era, Framing, Id, Incoming, Invalid, Limit, Message, Revision, RpcError,
 };
@@ -90,7 +91,7 @@ impl Exchange {
         let session = self.session.clone();
         // All who read a list share one copy of it.
         let is_shared = call.method.ends_with("/list");
-        let reply = async move {
+        let reply = || async move {
             let id = call.id.clone();
             let panicked = |_| Err(RpcError::internal("the server's handler panicked"));
             let started = catch_unwind(AssertUnwindSafe(|| match settings.revision.era() {
@@ -111,8 +112,8 @@ impl Exchange {
             }
         };
         match session {
-            Some(session) => Box::pin(session.run(id, reply)),
-            None => Box::pin(reply.map(Some)),
+            Some(session) => boxed(|| session.run(id, reply())),
+            None => boxed(|| reply().map(Some)),
         }
     }
 

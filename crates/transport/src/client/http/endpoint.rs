@@ -1,6 +1,6 @@
 //! The one way out for HTTP requests, which gives each its credentials.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, Method, Request, StatusCode, Uri};
@@ -19,7 +19,7 @@ use crate::wire::Encoded;
 pub(in crate::client) struct Endpoint {
     pub(super) options: Http,
     /// The URL without user and password, which have moved to `headers`.
-    pub(super) url: Url,
+    pub(super) url: Arc<Url>,
     /// The same URL, parsed for requests.
     uri: Option<Uri>,
     pub(super) headers: HeaderMap,
@@ -47,7 +47,7 @@ impl Endpoint {
         Self {
             options,
             uri: url.as_str().parse().ok(),
-            url,
+            url: url.into(),
             headers,
             client,
         }
@@ -65,7 +65,7 @@ impl Endpoint {
     pub(super) async fn send(
         &self,
         method: Method,
-        url: &Url,
+        url: &Arc<Url>,
         headers: impl Fn() -> HeaderMap,
         body: Option<&Encoded>,
         jar: Jar<'_>,
@@ -73,7 +73,7 @@ impl Endpoint {
     ) -> Result<Reply, Error> {
         let strategy = self.options.strategy.as_deref();
         let outbound = Outbound::new(&self.options.url, &context.caller, &context.run);
-        let mut url = Cow::Borrowed(url);
+        let mut url = url.clone();
         let mut may_renew = true;
         let mut redirects = 0;
         loop {
@@ -84,18 +84,18 @@ impl Endpoint {
             let mut request = Request::new(body.cloned().unwrap_or_default());
             *request.method_mut() = method.clone();
             *request.uri_mut() = match &self.uri {
-                Some(uri) if *url == self.url => uri.clone(),
+                Some(uri) if url == self.url => uri.clone(),
                 _ => url.as_str().parse().map_err(|_| unusable(&url))?,
             };
             *request.headers_mut() = headers();
             credentials.apply(request.headers_mut());
             jar.cookies.apply(request.headers_mut());
-            let mut reply = Reply::new(self.client.send_encoded(request).await?, &url);
+            let mut reply = Reply::new(self.client.send_encoded(request).await?, url.clone());
             if jar.keeps_new {
                 jar.cookies.store(reply.headers());
             }
             if let Some(next) = reply.redirect().filter(|_| redirects < MAX_REDIRECTS) {
-                url = Cow::Owned(next);
+                url = next.into();
                 redirects += 1;
                 continue;
             }

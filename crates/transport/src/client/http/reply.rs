@@ -1,5 +1,6 @@
 //! An HTTP response from an MCP server, with the URL that it came from.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,7 +14,7 @@ use url::Url;
 pub(super) struct Reply {
     status: StatusCode,
     headers: HeaderMap,
-    url: Url,
+    url: Arc<Url>,
     pub(super) body: ResponseBody,
     /// When the credentials that the request carried are withdrawn.
     pub(super) withdrawal: Option<Withdrawal>,
@@ -26,13 +27,13 @@ const MAX_ERROR_BODY: usize = 64 * 1024;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Reply {
-    pub(super) fn new(response: Response<ResponseBody>, requested: &Url) -> Self {
+    pub(super) fn new(response: Response<ResponseBody>, requested: Arc<Url>) -> Self {
         let (mut head, body) = response.into_parts();
         let redirected = head.extensions.remove::<FinalUrl>();
         Self {
             status: head.status,
             headers: head.headers,
-            url: redirected.map_or_else(|| requested.clone(), |FinalUrl(url)| url),
+            url: redirected.map_or(requested, |FinalUrl(url)| url.into()),
             body,
             withdrawal: None,
         }
@@ -47,7 +48,7 @@ impl Reply {
     }
 
     /// Where the reply came from, after redirects.
-    pub(super) fn url(&self) -> &Url {
+    pub(super) fn url(&self) -> &Arc<Url> {
         &self.url
     }
 

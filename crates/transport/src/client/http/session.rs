@@ -14,6 +14,7 @@ use url::Url;
 use super::endpoint::Jar;
 use super::reply::Reply;
 use super::{Endpoint, HttpTransport};
+use crate::boxed::boxed;
 use crate::client::connector::Settings;
 use crate::client::inbound::Outcome;
 use crate::client::peer::{CallerContext, Link, Peer, PeerHandle};
@@ -25,9 +26,9 @@ pub(in crate::client) struct Session {
     /// Whether a stream is open on which a reply can arrive apart from its POST.
     pub(in crate::client) has_shared_stream: AtomicBool,
     transport: HttpTransport,
-    url: Url,
+    url: Arc<Url>,
     /// Where the handshake was redirected to, which saves every later request the detour.
-    moved_to: OnceLock<Url>,
+    moved_to: OnceLock<Arc<Url>>,
     id: OnceLock<HeaderValue>,
     /// A load balancer's, mostly, which keeps the session on one replica.
     cookies: Cookies,
@@ -56,7 +57,7 @@ impl Session {
     pub(super) fn open(
         endpoint: &Arc<Endpoint>,
         transport: HttpTransport,
-        url: Url,
+        url: Arc<Url>,
         cookies: Cookies,
         settings: &Settings,
         context: CallerContext,
@@ -108,7 +109,7 @@ impl Session {
         let context = request.context.clone();
         let body = message.encode(Framing::Body);
         let mirrored = mirror(message, request, era);
-        Box::pin(async move {
+        boxed(|| async move {
             let reply = match session.post(&peer, era, &mirrored, &body, &context).await {
                 Ok(reply) => reply,
                 Err(error) => return Some(Err(error)),
@@ -252,7 +253,7 @@ impl Session {
         Jar { cookies, keeps_new }
     }
 
-    fn url(&self) -> &Url {
+    fn url(&self) -> &Arc<Url> {
         self.moved_to.get().unwrap_or(&self.url)
     }
 

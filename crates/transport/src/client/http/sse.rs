@@ -54,7 +54,7 @@ pub(in crate::client) async fn open_sse(
     let opened = Session::open(
         endpoint,
         HttpTransport::Sse,
-        url,
+        url.into(),
         cookies,
         settings,
         context,

@@ -1,6 +1,6 @@
 //! Sends each HTTP request to the transport or page that its path names.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use futures_util::StreamExt;
@@ -51,6 +51,7 @@ impl Dispatcher {
         &self,
         request: Request<impl RequestBody>,
         local: Option<IpAddr>,
+        client: Option<SocketAddr>,
     ) -> impl Future<Output = Response> {
         let (mut head, body) = request.into_parts();
         async move {
@@ -61,7 +62,7 @@ impl Dispatcher {
             };
             let mut response = match &browser {
                 Some(_) if head.method == Method::OPTIONS => origin::preflight(&head),
-                _ => (self.route(&mut head, body).await).unwrap_or_else(Response::from),
+                _ => (self.route(&mut head, body, client).await).unwrap_or_else(Response::from),
             };
             if let Some(origin) = browser {
                 origin::share(&mut response, origin);
@@ -70,8 +71,16 @@ impl Dispatcher {
         }
     }
 
-    async fn route(&self, head: &mut Parts, body: impl RequestBody) -> Result<Response, Refusal> {
+    async fn route(
+        &self,
+        head: &mut Parts,
+        body: impl RequestBody,
+        client: Option<SocketAddr>,
+    ) -> Result<Response, Refusal> {
         let Some((mount, endpoint)) = endpoint(head.uri.path()) else {
+            if let Some(address) = client {
+                head.extensions.insert(address);
+            }
             return Box::pin(self.page(head, body)).await;
         };
         // An SSE client that reaches us past the proxy posts to the public path too.
@@ -82,7 +91,8 @@ impl Dispatcher {
         let mount = unprefixed
             .filter(|rest| rest.is_empty() || rest.starts_with('/'))
             .unwrap_or(mount);
-        let mut admission = match self.routes.admit(mount, head).await {
+        let client = client.map(|address| address.ip().to_canonical());
+        let mut admission = match self.routes.admit(mount, head, client).await {
             Ok(admission) => admission,
             Err(refusal) => return Ok(response::whole(refusal)),
         };

@@ -30,15 +30,12 @@ pub(super) async fn serve(
     client: Option<SocketAddr>,
 ) {
     let activity = Activity::default();
-    let respond = |mut request: Request<_>| {
-        if let Some(address) = client {
-            request.extensions_mut().insert(address);
-        }
+    let respond = |request: Request<_>| {
         let service = service.clone();
         let activity = activity.clone();
         activity.store(true, Ordering::Relaxed);
         async move {
-            let response = service.0.respond(request, local).await;
+            let response = service.0.respond(request, local, client).await;
             let hold = move |never: Infallible| {
                 let _until_the_body_is_dropped = &activity;
                 never

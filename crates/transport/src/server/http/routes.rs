@@ -1,6 +1,7 @@
 //! What the owner of an HTTP service decides: who may call, and what is served where.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -17,11 +18,16 @@ use crate::server::Handler;
 #[async_trait]
 pub trait Routes: Send + Sync {
     /// Admits a request for the MCP endpoints under `mount`: `""` for `/mcp` and `/sse`, `"/a"`
-    /// for `/a/mcp` and `/a/sse`.
+    /// for `/a/mcp` and `/a/sse`. `client` is the address that it came from.
     ///
     /// # Errors
     /// The response that turns the request away.
-    async fn admit(&self, mount: &str, head: &Parts) -> Result<Admission, Response<Bytes>>;
+    async fn admit(
+        &self,
+        mount: &str,
+        head: &Parts,
+        client: Option<IpAddr>,
+    ) -> Result<Admission, Response<Bytes>>;
 
     /// Whether a request that was admitted with this `Authorization` header still would be. It is
     /// asked each second for every session and open stream, which end when the answer is no.
@@ -29,7 +35,8 @@ pub trait Routes: Send + Sync {
         true
     }
 
-    /// Answers a `GET` for any other path; `None` is 404.
+    /// Answers a `GET` for any other path; `None` is 404. Such a request has its client's
+    /// `SocketAddr` among its extensions.
     async fn page(&self, _head: &Parts) -> Option<Response<Bytes>> {
         None
     }

@@ -84,18 +84,14 @@ impl HttpService {
         SessionCount(Arc::downgrade(&self.0.sessions))
     }
 
-    /// Each request gets `client` among its extensions.
     pub(super) async fn serve_client(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
         local: Option<IpAddr>,
         client: Option<SocketAddr>,
     ) {
-        let respond = |mut request: Request<_>| {
-            if let Some(address) = client {
-                request.extensions_mut().insert(address);
-            }
-            let response = self.0.respond(request.map(QuietBody), local);
+        let respond = |request: Request<_>| {
+            let response = self.0.respond(request.map(QuietBody), local, client);
             response.map(Ok::<_, Infallible>)
         };
         let server = self.server();
@@ -146,10 +142,11 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let service = self.clone();
+        let client = request.extensions().get().copied();
         Box::pin(async move {
             let response = service
                 .server()
-                .track(service.0.respond(request, None))
+                .track(service.0.respond(request, None, client))
                 .await;
             let response = response.unwrap_or_else(|| Refusal::shutting_down().into());
             Ok(response.map(|content| ResponseBody {

@@ -113,7 +113,12 @@ pub struct Everywhere(pub Arc<Script>);
 
 #[async_trait]
 impl Routes for Everywhere {
-    async fn admit(&self, _: &str, head: &Parts) -> Result<Admission, http::Response<Bytes>> {
+    async fn admit(
+        &self,
+        _: &str,
+        head: &Parts,
+        _: Option<std::net::IpAddr>,
+    ) -> Result<Admission, http::Response<Bytes>> {
         let caller = head
             .headers
             .get("authorization")
