@@ -13,11 +13,15 @@ mod terminal;
 mod values;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use tokio::runtime::Builder;
 
 use args::{Command, Global, PolicyCommand, PromptsCommand, ResourcesCommand, ToolsCommand};
 use failure::{Exit, Failure};
+
+/// How long an executor waits for its blocking tasks at the end. A read of stdin cannot be cancelled.
+const EXECUTOR_STOP_TIMEOUT: Duration = Duration::from_millis(100);
 
 fn main() -> ExitCode {
     let (command, global) = args::parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
@@ -90,9 +94,7 @@ fn run(command: Command, mut global: Global) -> Result<(), Failure> {
             save,
             deadline,
         }) => block_on(|| prompts::get(&name, arguments, save.as_deref(), deadline, global)),
-        Command::Serve(args) => {
-            block_on_with(&mut executor(args.threads()), || serve::run(&args, global))
-        }
+        Command::Serve(args) => block_on_with(&mut serve::executor(), || serve::run(&args, global)),
         Command::Chat(args) => block_on(|| chat::run(args, global)),
         Command::Policy(PolicyCommand::Test(args)) => block_on(|| policy::test(&args, global)),
         Command::Approvals(command) => block_on(|| approvals::run(&command, global)),
@@ -120,26 +122,11 @@ fn report(failure: Failure) -> Exit {
     failure.exit
 }
 
-fn executor(threads: usize) -> Builder {
-    if threads == 1 {
-        // The other scheduler makes each call cost more, even with one thread.
-        return Builder::new_current_thread();
-    }
-    let mut builder = workers();
-    builder.worker_threads(threads);
-    builder
-}
-
-fn workers() -> Builder {
-    let mut builder = Builder::new_multi_thread();
-    builder.on_thread_park(heap::trim_if_due);
-    builder
-}
-
 fn block_on<F: Future<Output = Result<(), Failure>>>(
     command: impl FnOnce() -> F,
 ) -> Result<(), Failure> {
-    block_on_with(&mut workers(), command)
+    let mut executor = Builder::new_multi_thread();
+    block_on_with(executor.on_thread_park(heap::trim_if_due), command)
 }
 
 /// The future is made here. Made in [`run`], every command's would take room on the stack at each start.
@@ -148,13 +135,13 @@ fn block_on_with<F: Future<Output = Result<(), Failure>>>(
     executor: &mut Builder,
     command: impl FnOnce() -> F,
 ) -> Result<(), Failure> {
-    let executor = executor
-        .enable_all()
-        .build()
-        .map_err(|error| Failure::usage(format!("cannot start worker threads: {error}")))?;
+    let executor = executor.enable_all().build().map_err(no_threads)?;
     let outcome = executor.block_on(command());
-    // A read of stdin cannot be cancelled, and a plain drop would wait for it.
-    executor.shutdown_timeout(std::time::Duration::from_millis(100));
+    executor.shutdown_timeout(EXECUTOR_STOP_TIMEOUT);
     terminal::abandon_question();
     outcome
+}
+
+fn no_threads(error: std::io::Error) -> Failure {
+    Failure::usage(format!("cannot start worker threads: {error}"))
 }

@@ -1,6 +1,7 @@
 //! Keeps connections between requests, and sends each request on one of them.
 //!
-//! An HTTP/1.1 socket has no task of its own: the task that makes the request drives it.
+//! An HTTP/1.1 socket has no task of its own: the task that makes the request drives it. A connection
+//! is used only on the runtime that opened it, which is the one that its socket wakes.
 
 use std::error::Error as _;
 use std::future::poll_fn;
@@ -19,6 +20,7 @@ use hyper::client::conn::{TrySendError, http1, http2};
 use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioExecutor;
 use parking_lot::Mutex;
+use tokio::runtime::{Handle, Id};
 use tokio::task::coop::unconstrained;
 use tokio::time::Instant;
 
@@ -41,9 +43,16 @@ pub(crate) struct Body {
 
 #[derive(Default)]
 struct Idle {
-    /// Oldest first, each with the time at which it is closed.
-    connections: Vec<(Connection, Instant)>,
+    /// Oldest first.
+    connections: Vec<Kept>,
     is_swept: bool,
+}
+
+struct Kept {
+    connection: Connection,
+    runtime: Id,
+    /// When it is closed.
+    until: Instant,
 }
 
 enum Connection {
@@ -55,6 +64,7 @@ enum Connection {
 struct Socket {
     /// Any URI on its origin.
     origin: Uri,
+    runtime: Id,
     host: HeaderValue,
     forwarding_proxy: Option<Intercept>,
     sender: http1::SendRequest<Upload>,
@@ -142,12 +152,18 @@ impl Pool {
     }
 
     async fn connect(self: &Arc<Self>, uri: &Uri) -> Result<Connection, BoxError> {
+        // The sweep may have ended with the runtime that it ran on.
+        self.idle.lock().close_expired();
         let dialed = self.dialer.dial(uri).await?;
+        let runtime = Handle::current().id();
         if dialed.stream.connected().is_negotiated_h2() {
             let (sender, connection) =
                 http2::handshake(TokioExecutor::new(), dialed.stream).await?;
             tokio::spawn(connection);
-            self.keep(Connection::Http2(Box::new(uri.clone()), sender.clone()));
+            self.keep(
+                Connection::Http2(Box::new(uri.clone()), sender.clone()),
+                runtime,
+            );
             return Ok(Connection::Http2(Box::new(uri.clone()), sender));
         }
         let mut builder = http1::Builder::new();
@@ -156,6 +172,7 @@ impl Pool {
         let (sender, connection) = builder.handshake(dialed.stream).await?;
         Ok(Connection::Http1(Box::new(Socket {
             origin: uri.clone(),
+            runtime,
             host: HeaderValue::from_str(uri.authority().map_or("", |host| host.as_str()))?,
             forwarding_proxy: dialed.forwarding_proxy,
             sender,
@@ -167,15 +184,18 @@ impl Pool {
     /// The newest connection to the origin of `uri`.
     fn take(&self, uri: &Uri) -> Option<Connection> {
         let now = Instant::now();
+        let runtime = Handle::current().id();
         let connections = &mut self.idle.lock().connections;
-        let usable =
-            |(connection, until): &(Connection, Instant)| now < *until && connection.serves(uri);
+        let usable = |kept: &Kept| {
+            kept.runtime == runtime && now < kept.until && kept.connection.serves(uri)
+        };
         let at = connections.iter().rposition(usable)?;
-        if let (Connection::Http2(origin, sender), until) = &mut connections[at] {
-            *until = now + IDLE_TIMEOUT;
+        let kept = &mut connections[at];
+        if let Connection::Http2(origin, sender) = &kept.connection {
+            kept.until = now + IDLE_TIMEOUT;
             return Some(Connection::Http2(origin.clone(), sender.clone()));
         }
-        Some(connections.remove(at).0)
+        Some(connections.remove(at).connection)
     }
 
     fn give_back(self: &Arc<Self>, mut socket: Box<Socket>) {
@@ -184,17 +204,29 @@ impl Pool {
             socket.advance(&mut Context::from_waker(Waker::noop()));
         }
         if socket.sender.is_ready() {
-            self.keep(Connection::Http1(socket));
+            let runtime = socket.runtime;
+            self.keep(Connection::Http1(socket), runtime);
         }
     }
 
-    fn keep(self: &Arc<Self>, connection: Connection) {
+    fn keep(self: &Arc<Self>, connection: Connection, runtime: Id) {
+        let until = Instant::now() + IDLE_TIMEOUT;
         let mut idle = self.idle.lock();
-        idle.connections
-            .push((connection, Instant::now() + IDLE_TIMEOUT));
+        idle.connections.push(Kept {
+            connection,
+            runtime,
+            until,
+        });
         if !std::mem::replace(&mut idle.is_swept, true) {
             tokio::spawn(sweep(Arc::downgrade(self)));
         }
+    }
+}
+
+impl Idle {
+    fn close_expired(&mut self) {
+        let now = Instant::now();
+        self.connections.retain(|kept| now < kept.until);
     }
 }
 
@@ -324,8 +356,7 @@ async fn sweep(pool: Weak<Pool>) {
         tokio::time::sleep(IDLE_TIMEOUT).await;
         let Some(pool) = pool.upgrade() else { return };
         let mut idle = pool.idle.lock();
-        let now = Instant::now();
-        idle.connections.retain(|(_, until)| now < *until);
+        idle.close_expired();
         idle.is_swept = !idle.connections.is_empty();
         if !idle.is_swept {
             return;

@@ -1,7 +1,6 @@
 //! The flags of `serve`.
 
 use std::path::PathBuf;
-use std::thread::available_parallelism;
 
 use clap::{Args, ValueEnum, value_parser};
 
@@ -52,18 +51,9 @@ pub(crate) struct ServeArgs {
     /// Offer search_tools, describe_tool and run_code, which calls tools from JavaScript
     #[arg(long, conflicts_with = "search")]
     pub(crate) code: bool,
-    /// How many threads carry calls, up to 1024 [default: half of the cores, at least 1]
+    /// How many threads carry calls over HTTP, up to 1024 [default: half of the cores, at least 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
-}
-
-impl ServeArgs {
-    /// Providers mostly run on the same machine and cost far more for each call, so they are left
-    /// half of it. A call also costs more once it can move between threads.
-    pub(crate) fn threads(&self) -> usize {
-        let half = || available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1));
-        self.threads.map_or_else(half, usize::from)
-    }
+    pub(crate) threads: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -24,6 +24,7 @@ mod probe;
 
 use std::sync::Arc;
 
+use tokio::runtime::Handle;
 use toolrail_auth::Caller;
 use toolrail_config::{Config, Transport};
 use toolrail_gateway::{Backend, RedisStore};
@@ -45,6 +46,7 @@ pub struct Gateway {
     stateless_http: bool,
     json_response: bool,
     caller: Caller,
+    workers: Vec<Handle>,
 }
 
 impl Gateway {
@@ -55,6 +57,7 @@ impl Gateway {
             stateless_http: false,
             json_response: false,
             caller: Caller::anonymous(),
+            workers: Vec::new(),
         }
     }
 
@@ -99,6 +102,13 @@ impl Gateway {
     /// Who the client on stdio is. On HTTP each request says that itself.
     pub fn caller(mut self, caller: Caller) -> Self {
         self.caller = caller;
+        self
+    }
+
+    /// Shares out the connections of [`listen`](Self::listen) among these tokio runtimes. They must
+    /// run until the [`Runtime`] has shut down, since a call may start a provider on any of them.
+    pub fn workers(mut self, workers: Vec<Handle>) -> Self {
+        self.workers = workers;
         self
     }
 
@@ -195,6 +205,7 @@ impl Gateway {
         system.host.open_audit_log()?;
         let mut options = self.options(&config);
         options.base_path = base_path.into();
+        options.workers = self.workers;
         options.tls = self.views.tls.clone().flatten();
         if let Some(url) = &config.gateway.sessions {
             let store = RedisStore::new(url.expose()).map_err(|error| {

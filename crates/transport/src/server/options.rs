@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -46,6 +47,9 @@ pub struct Options {
     pub session_store: Option<Arc<dyn SessionStore>>,
     /// Makes a [`Listener`](super::Listener) speak TLS, with HTTP/2 for the clients that ask for it.
     pub tls: Option<Arc<Tls>>,
+    /// The runtimes among which a [`Listener`](super::Listener) shares out its connections. They
+    /// must run for as long as it does. With none, connections stay on the listener's own.
+    pub workers: Vec<Handle>,
 }
 
 impl Options {
@@ -66,6 +70,7 @@ impl Options {
             base_path: String::new(),
             session_store: None,
             tls: None,
+            workers: Vec::new(),
         }
     }
 

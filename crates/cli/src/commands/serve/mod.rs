@@ -2,8 +2,10 @@
 
 mod place;
 pub(crate) mod shared;
+mod workers;
 
 use std::path::Path;
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -21,6 +23,8 @@ use crate::sources::Sources;
 use crate::{launch, telemetry, terminal};
 use place::Place;
 pub(super) use place::{DEFAULT_HOST, DEFAULT_PORT};
+use workers::Workers;
+pub(crate) use workers::executor;
 
 /// Served when there is no config at all.
 const DEFAULT_TOOLS_DIR: &str = "tools";
@@ -34,6 +38,7 @@ pub(crate) async fn run(args: &ServeArgs, global: &Global) -> Result<(), Failure
     let deployment = deployment(&config, global);
     let place = Place::choose(args, deployment)?;
     check_caller_flags(&place, global)?;
+    let workers = Workers::start(threads(args, &place)).map_err(crate::no_threads)?;
     let reloader = sources.into_reloader(&config);
     let reloads = Notify::new();
     let runtime = builder(config.clone(), deployment, &place, global)?.launch()?;
@@ -57,7 +62,7 @@ pub(crate) async fn run(args: &ServeArgs, global: &Global) -> Result<(), Failure
 
     let stop = CancellationToken::new();
     let mut serving = std::pin::pin!(serve(
-        gateway(&runtime, args, global),
+        gateway(&runtime, args, global).workers(workers.runtimes.clone()),
         &runtime,
         &place,
         stop.clone()
@@ -149,6 +154,19 @@ fn check_caller_flags(place: &Place, global: &Global) -> Result<(), Failure> {
     Ok(())
 }
 
+/// Providers mostly run on the same machine and cost far more for each call, so they are left half of it.
+fn threads(args: &ServeArgs, place: &Place) -> usize {
+    match (place, args.threads) {
+        (Place::Stdio, Some(2..)) => {
+            tracing::warn!("--threads has no effect on stdio, whose one client takes one thread");
+            1
+        }
+        (Place::Stdio, _) => 1,
+        (_, Some(asked)) => asked.into(),
+        (_, None) => available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1)),
+    }
+}
+
 fn builder(
     config: Config,
     deployment: Option<&Deployment>,
@@ -192,7 +210,7 @@ async fn serve(
                 "Serving MCP on stdin and stdout; Ctrl-D ends it. For HTTP, pass --port.",
             );
         }
-        // As a task, so that with several threads a message does not cross them on its way in.
+        // As a task, so that a message does not also poll all that `run` waits for.
         let served = tokio::spawn(gateway.serve_stdio(stop.cancelled_owned())).await;
         return Ok(served.map_err(Failure::usage)??);
     };

@@ -204,21 +204,3 @@ fn sigterm_lets_calls_finish_and_a_second_one_does_not() {
         }
     }
 }
-
-#[test]
-fn threads_are_as_many_as_asked_for_and_never_none() {
-    const MANY: usize = 24;
-    let sandbox = with_calculators(&["sum"]);
-    let threads = |asked: &str| {
-        let server = sandbox.serve(&["--threads", asked]);
-        assert_calculates(&mut connect(Era::Modern, &server), "sum");
-        let tasks = std::fs::read_dir(format!("/proc/{}/task", server.pid()));
-        tasks.unwrap().count()
-    };
-    assert!(threads("1") < MANY);
-    assert!(threads(&MANY.to_string()) > MANY);
-    for wrong in ["0", "1025", "all"] {
-        let refused = sandbox.run(["serve", "--threads", wrong]);
-        refused.code(2).stderr_has("--threads");
-    }
-}

@@ -11,6 +11,7 @@ mod reload;
 mod replicas;
 mod saves;
 mod spans;
+mod threads;
 
 use serde_json::{Value, json};
 use testkit::{Client, Era, Process, Sandbox, Server, Signal, http, poll};

@@ -1,11 +1,13 @@
 //! The accept loop for a TCP socket.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use toolrail_io::BatchedStream;
 
@@ -69,8 +71,8 @@ async fn accept(socket: TcpListener, service: HttpService) {
     let places = Arc::new(Semaphore::new(max.min(Semaphore::MAX_PERMITS)));
     loop {
         match socket.accept().await {
-            Ok((stream, _)) => match places.clone().try_acquire_owned() {
-                Ok(place) => drop(tokio::spawn(serve(stream, service.clone(), place))),
+            Ok((stream, client)) => match places.clone().try_acquire_owned() {
+                Ok(place) => hand_over(stream, client, service.clone(), place),
                 // Telling a client of TLS why would take the handshake that there is no room for.
                 Err(_) if service.server().options.tls.is_some() => drop(stream),
                 Err(_) => refuse(stream, max),
@@ -84,7 +86,29 @@ async fn accept(socket: TcpListener, service: HttpService) {
     }
 }
 
-async fn serve(stream: TcpStream, service: HttpService, _place: OwnedSemaphorePermit) {
+/// The worker is picked by chance. In turns, clients that each open one busy and one idle
+/// connection would load only every other worker.
+fn hand_over(
+    stream: TcpStream,
+    client: SocketAddr,
+    service: HttpService,
+    place: OwnedSemaphorePermit,
+) {
+    let workers = &service.server().options.workers;
+    let pick = (RandomState::new().hash_one(client) as usize).checked_rem(workers.len());
+    let worker = pick.map_or_else(Handle::current, |pick| workers[pick].clone());
+    // A socket wakes the runtime that it is registered with, so it must leave this one.
+    let stream = stream.into_std();
+    worker.spawn(async move {
+        match stream.and_then(TcpStream::from_std) {
+            Ok(stream) => serve(stream, client, service).await,
+            Err(error) => tracing::warn!(%error, "cannot accept a connection"),
+        }
+        drop(place);
+    });
+}
+
+async fn serve(stream: TcpStream, client: SocketAddr, service: HttpService) {
     // A client that says nothing gives its place up sooner than one that is between two requests.
     let first_byte = &mut [0];
     let spoke = tokio::time::timeout(
@@ -94,7 +118,7 @@ async fn serve(stream: TcpStream, service: HttpService, _place: OwnedSemaphorePe
     if let Some(Ok(Ok(1))) = service.server().stopping.run_until_cancelled(spoke).await
         && let Ok(local) = tune(&stream).and_then(|()| stream.local_addr())
     {
-        let client = stream.peer_addr().ok();
+        let client = Some(client);
         let local = Some(local.ip().to_canonical());
         let stream = BatchedStream::from(stream);
         match &service.server().options.tls {

@@ -118,3 +118,16 @@ async fn only_a_few_redirects_that_keep_the_request_and_the_origin_are_followed(
     }
     assert_eq!(stranger.sockets(), 0);
 }
+
+#[test]
+fn a_call_does_not_wait_for_another_runtime_that_has_called_before() {
+    let fixture = Fixture::start(testkit::Era::Modern, Transport::Http);
+    let [first, second] = [(); 2].map(|()| {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        builder.enable_all().build().unwrap()
+    });
+    let connection = first.block_on(connect(&connector(&fixture, Transport::Http)));
+    for runtime in [&first, &second].repeat(2) {
+        runtime.block_on(soon(assert_echoes(&connection)));
+    }
+}
