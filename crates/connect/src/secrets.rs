@@ -222,13 +222,18 @@ fn is_short_password(earlier: &[String], text: &str) -> bool {
         Path::new(program).ends_with("npx") && options.iter().all(|it| it.starts_with('-'));
     let mut numbers = text.split([':', '.', '/']);
     let is_port = numbers.all(|it| it.parse::<u16>().is_ok() || matches!(it, "tcp" | "udp"));
-    last.eq_ignore_ascii_case("-p") && !is_package && !is_port && !Path::new(text).exists()
+    // A bare word may be a password even if the current folder has a file of that name.
+    let is_file = text.contains(['/', '\\', '.']) && Path::new(text).exists();
+    last.eq_ignore_ascii_case("-p") && !is_package && !is_port && !is_file
 }
 
 /// Such as the password of a connection string, or an option in the script of `sh -c`.
 fn has_secret_part(text: &str) -> bool {
     let parts = text.split([';', ' ']).filter(|part| !part.is_empty());
-    is_masked(Program::new("").args(parts), text) || text.to_ascii_lowercase().contains(";pwd=")
+    let parts = Vec::from_iter(parts.map(String::from));
+    (0..parts.len()).any(|at| is_short_password(&parts[..at], &parts[at]))
+        || is_masked(Program::new("").args(&parts), text)
+        || text.to_ascii_lowercase().contains(";pwd=")
 }
 
 fn has_token(text: &str) -> bool {
@@ -261,12 +266,15 @@ mod tests {
         for (command, expected) in [
             ("db-server -p hunter2", true),
             ("npx -y db-server -u ana -P 20271231", true),
+            ("db-server -p src", true),
+            ("db-server -p ./src", false),
             ("db-server -p 5432", false),
             ("docker run -p 127.0.0.1:80:80/tcp", false),
             ("uvx -p 3.12", false),
             ("npx -y -p db-server", false),
             ("db-server -u ana", false),
         ] {
+            assert_eq!(has_secret_part(command), expected, "as a script: {command}");
             let mut words = Vec::from_iter(command.split(' ').map(String::from));
             let last = words.pop().unwrap();
             assert_eq!(is_short_password(&words, &last), expected, "{command}");
