@@ -66,14 +66,14 @@ impl<'a> Scanner<'a> {
     }
 
     /// The next value, which must be a string. MCP's common keys cost no allocation.
+    #[inline]
     pub fn word(&mut self) -> Result<Cow<'static, str>, ScanError> {
         let start = skip_space(self.text, self.at);
         if let Some(word) = self.text.get(start..).and_then(string::common_word) {
             self.at = start + word.len() + 2;
             return Ok(Cow::Borrowed(word));
         }
-        self.at = string_end(self.text, start)?;
-        Ok(Cow::Owned(string::word(&self.text[start..self.at])))
+        self.uncommon_word(start).map(Cow::Owned)
     }
 
     /// Fails unless only white space is left.
@@ -84,6 +84,12 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    #[inline(never)]
+    fn uncommon_word(&mut self, start: usize) -> Result<String, ScanError> {
+        self.at = string_end(self.text, start)?;
+        Ok(string::word(&self.text[start..self.at]))
+    }
+
     fn sequence(
         &mut self,
         open: u8,
@@ -91,12 +97,11 @@ impl<'a> Scanner<'a> {
         mut each: impl FnMut(&mut Self) -> Result<(), ScanError>,
     ) -> Result<(), ScanError> {
         self.expect(open)?;
-        if self.peek() != Some(close) {
+        let mut has_more = self.peek() != Some(close);
+        while has_more {
             each(self)?;
-            while self.peek() == Some(b',') {
-                self.at += 1;
-                each(self)?;
-            }
+            has_more = self.peek() == Some(b',');
+            self.at += usize::from(has_more);
         }
         self.expect(close)
     }

@@ -1,6 +1,6 @@
 //! Writes messages. Large values are passed on as chunks of their own, never copied.
 
-use std::collections::VecDeque;
+use std::collections::LinkedList;
 use std::convert::Infallible;
 use std::io::IoSlice;
 use std::pin::Pin;
@@ -28,7 +28,8 @@ pub enum Framing {
 pub struct Encoded {
     /// Empty only when `rest` is too, so that a small message needs no list.
     front: Bytes,
-    rest: VecDeque<Bytes>,
+    /// Nearly always empty, and then cheaper to move, clone and drop than a `VecDeque`.
+    rest: LinkedList<Bytes>,
 }
 
 /// Below this, a copy costs less than another chunk.
@@ -65,9 +66,9 @@ impl Encoded {
     }
 
     /// Queues `other` behind these bytes, so that one write can carry several messages.
-    pub fn append(&mut self, other: Self) {
+    pub fn append(&mut self, mut other: Self) {
         self.push(other.front);
-        self.rest.extend(other.rest);
+        self.rest.append(&mut other.rest);
     }
 
     /// Takes the first piece.
@@ -87,7 +88,7 @@ impl Encoded {
 
 impl From<Bytes> for Encoded {
     fn from(front: Bytes) -> Self {
-        let rest = VecDeque::new();
+        let rest = LinkedList::new();
         Self { front, rest }
     }
 }

@@ -161,6 +161,24 @@ fn nesting_is_read_to_the_limit_and_no_further() {
 }
 
 #[test]
+fn an_id_keeps_its_text_whatever_number_it_is() {
+    let max = u64::MAX.to_string();
+    for (text, number) in [
+        ("0", Some(0)),
+        (&max, Some(u64::MAX)),
+        ("18446744073709551616", None),
+        ("184467440737095516150", None),
+        ("-0", None),
+        ("1e3", None),
+        ("1.5", None),
+    ] {
+        let json = RawJson::parse(text.to_owned()).unwrap();
+        let id = Id::from_json(&json).unwrap();
+        assert_eq!((id.as_u64(), id.to_json()), (number, json));
+    }
+}
+
+#[test]
 fn an_overlong_line_keeps_its_id_from_either_end() {
     let pad = "x".repeat(2000);
     let text = format!(

@@ -139,7 +139,7 @@ impl ClientSettings {
     }
 }
 
-pub(super) fn is_legacy(version: &str) -> bool {
+fn is_legacy(version: &str) -> bool {
     Revision::parse(version).is_some_and(|known| known.era() == Era::Legacy)
 }
 

@@ -8,6 +8,7 @@ use super::exchange::Exchange;
 use super::session::Answer;
 use super::sinks::Level;
 use super::{content, modern, questions};
+use crate::boxed::boxed;
 use crate::wire::{Revision, RpcError, extension, meta};
 
 /// A session keeps each URI that it watches.
@@ -31,7 +32,7 @@ pub(super) fn answer(
         _ => {
             let revision = settings.revision;
             let mut request = exchange.request(call, settings);
-            Box::pin(async move {
+            boxed(|| async move {
                 let result = questions::run_rounds(exchange, &mut request).await?;
                 to_legacy_result(&method, result, revision)
             })

@@ -78,9 +78,9 @@ pub(super) fn is_cacheable(method: &str) -> bool {
 }
 
 pub(super) fn wants_input(result: &RawObject) -> bool {
-    result
-        .text("resultType")
-        .is_some_and(|kind| kind == "input_required")
+    let unusual = result.get("resultType");
+    let unusual = unusual.filter(|kind| *kind != r#""complete""#);
+    unusual.and_then(RawJson::to_text).as_deref() == Some("input_required")
 }
 
 fn names_tasks(listen: &Call) -> bool {

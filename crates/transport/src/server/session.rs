@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures_util::future::{AbortHandle, Abortable};
+use futures_util::future::{AbortHandle, Abortable, FutureExt};
 use futures_util::stream::{self, SelectAll, Stream, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -97,10 +97,11 @@ impl Session {
     ) -> impl Future<Output = Option<F::Output>> + use<F> {
         let (abort, registration) = AbortHandle::new_pair();
         let entry = self.enter(|state, serial| drop(state.running.insert(serial, (id, abort))));
-        async move {
-            let _entry = entry;
-            Abortable::new(work, registration).await.ok()
-        }
+        // Not an `async` block, whose future would keep room for `work` twice.
+        Abortable::new(work, registration).map(move |outcome| {
+            drop(entry);
+            outcome.ok()
+        })
     }
 
     /// Keeps the stream open, even while draining, for as long as the entry lives.

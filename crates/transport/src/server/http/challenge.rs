@@ -1,6 +1,6 @@
 //! Tells a client that a provider has turned down its token, so that it gets another (RFC 6750).
 
-use http::header::{AUTHORIZATION, HOST, WWW_AUTHENTICATE};
+use http::header::{HOST, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Request, Response, StatusCode, Uri};
 use toolrail_error::TokenRefusal;
@@ -20,9 +20,8 @@ pub(super) fn status(refusal: &TokenRefusal) -> StatusCode {
 }
 
 impl Address {
-    pub(super) fn of(head: &Parts) -> Option<Self> {
-        let has_token = head.headers.contains_key(AUTHORIZATION);
-        has_token.then(|| Self(NAMES.map(|name| head.headers.get(name).cloned())))
+    pub(super) fn of(head: &Parts) -> Self {
+        Self(NAMES.map(|name| head.headers.get(name).cloned()))
     }
 
     /// Adds our own challenge to a response that is about a refused token. Of the provider's, only

@@ -112,7 +112,7 @@ impl Dispatcher {
             mount,
             admission,
         };
-        let address = Address::of(head);
+        let address = credential.authorization.as_ref().map(|_| Address::of(head));
         let sessions = !self.server.options.stateless;
         let response = match (endpoint, &head.method) {
             ("mcp", &Method::POST) => streamable::post(admitted, &mut head.headers, body).await,

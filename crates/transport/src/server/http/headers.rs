@@ -2,12 +2,23 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue, header::ACCEPT};
 
-use crate::server::call::{Call, ClientSettings, is_legacy, unsupported_version};
-use crate::wire::{Revision, RpcError, header};
+use crate::server::call::{Call, ClientSettings, unsupported_version};
+use crate::wire::{Era, Revision, RpcError, header};
 
-/// Whether the headers say that the client is not one of the legacy era.
-pub(super) fn claim_modern(headers: &HeaderMap) -> bool {
-    version(headers).is_some_and(|version| !is_legacy(version))
+/// What the headers say of the client's era.
+pub(super) enum Claim {
+    /// With its revision, if they name one.
+    Legacy(Option<Revision>),
+    /// Also for a revision that we do not know.
+    Modern,
+}
+
+pub(super) fn claim(headers: &HeaderMap) -> Claim {
+    match version(headers).map(Revision::parse) {
+        None => Claim::Legacy(None),
+        Some(Some(revision)) if revision.era() == Era::Legacy => Claim::Legacy(Some(revision)),
+        Some(_) => Claim::Modern,
+    }
 }
 
 /// The revision in the headers, if they name one.

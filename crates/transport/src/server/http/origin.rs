@@ -69,6 +69,10 @@ fn is_local(host: &str, own: Option<IpAddr>) -> bool {
         Some((name, port)) if port.bytes().all(|digit| digit.is_ascii_digit()) => name,
         _ => host,
     };
+    // Much quicker than reading it as an address.
+    if name == "127.0.0.1" {
+        return true;
+    }
     let address = name
         .strip_prefix('[')
         .and_then(|name| name.strip_suffix(']'));

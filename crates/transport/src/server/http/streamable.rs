@@ -7,7 +7,7 @@ use toolrail_outbox::Outbox;
 
 use super::body::{self, RequestBody};
 use super::dispatch::{AdmittedRequest, not_allowed};
-use super::headers;
+use super::headers::{self, Claim};
 use super::response::{self, Pending, Refusal, Response};
 use super::sessions::{HttpSession, Transport};
 use crate::server::call::Call;
@@ -33,15 +33,15 @@ pub(super) async fn post(
     let is_modern = call.is_modern();
     let answered = if call.method == "initialize" && !is_modern {
         Box::pin(initialize(admitted, headers, call)).await
-    } else if is_modern || headers::claim_modern(headers) {
+    } else if !is_modern && let Claim::Legacy(revision) = headers::claim(headers) {
+        legacy(admitted, headers, revision, call).await
+    } else {
         let listens = call.method == "subscriptions/listen";
         match modern(admitted, std::mem::take(headers), call) {
             Ok(pending) if listens => Ok(response::listening(Box::pin(pending.respond()).await)),
             Ok(pending) => Ok(pending.respond().await),
             Err(error) => Err(Refusal::bad_request(None, error)),
         }
-    } else {
-        legacy(admitted, headers, call).await
     };
     answered.map_err(|refusal| Refusal {
         id: Some(id),
@@ -147,6 +147,7 @@ async fn initialize(
 async fn legacy(
     admitted: &AdmittedRequest<'_>,
     headers: &HeaderMap,
+    revision: Option<Revision>,
     call: Call,
 ) -> Result<Response, Refusal> {
     let changes_session = matches!(
@@ -154,7 +155,7 @@ async fn legacy(
         "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe"
     );
     let http_session = session(admitted, headers).await?;
-    let (exchange, mut pending) = in_session(admitted, headers, http_session.as_deref())?;
+    let (exchange, mut pending) = in_session(admitted, headers, revision, http_session.as_deref());
     let mut work = exchange.start_call(call);
     if let Some(http_session) = http_session.filter(|_| changes_session) {
         work = ready(work.await);
@@ -171,7 +172,8 @@ async fn post_other(
     incoming: Incoming,
 ) -> Result<Response, Refusal> {
     let http_session = session(admitted, headers).await?;
-    let (exchange, mut pending) = in_session(admitted, headers, http_session.as_deref())?;
+    let revision = headers::revision(headers).map_err(|error| Refusal::bad_request(None, error))?;
+    let (exchange, mut pending) = in_session(admitted, headers, revision, http_session.as_deref());
     let Some(work) = exchange.receive(incoming) else {
         return Ok(response::empty(StatusCode::ACCEPTED));
     };
@@ -199,20 +201,15 @@ async fn session(
 fn in_session(
     admitted: &AdmittedRequest<'_>,
     headers: &HeaderMap,
+    revision: Option<Revision>,
     http_session: Option<&HttpSession>,
-) -> Result<(Exchange, Pending), Refusal> {
-    let revision = headers::revision(headers).map_err(|error| Refusal::bad_request(None, error))?;
+) -> (Exchange, Pending) {
     let mut pending = pending(admitted, headers, false);
     pending.session = http_session.map(|http_session| http_session.session.number);
     pending.takes_priming = revision >= Some(Revision::V2025_11_25);
-    let exchange = admitted.exchange(http_session, pending.outbox.clone());
-    Ok((
-        Exchange {
-            revision,
-            ..exchange
-        },
-        pending,
-    ))
+    let mut exchange = admitted.exchange(http_session, pending.outbox.clone());
+    exchange.revision = revision;
+    (exchange, pending)
 }
 
 fn pending(admitted: &AdmittedRequest<'_>, headers: &HeaderMap, must_stream: bool) -> Pending {
