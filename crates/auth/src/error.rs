@@ -31,6 +31,7 @@ pub enum ErrorKind {
 
 impl Error {
     /// An error for a strategy of your own. `message` is shown to users, so keep secrets out of it.
+    #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self {
             kind,

@@ -115,6 +115,7 @@ impl Eq for Source {}
 
 impl CallError {
     /// An error about a call that was not sent. The `with_` methods say more.
+    #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,

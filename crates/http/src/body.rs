@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bytes::{Bytes, BytesMut};
+use futures_util::FutureExt;
 use http::Response;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use toolrail_error::{CallError, ErrorKind};
@@ -56,7 +57,7 @@ impl ResponseBody {
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, CallError> {
         let chunk = match &mut self.gzip {
             None => self.source.chunk().await,
-            Some(gzip) => Box::pin(self.source.unpacked_chunk(gzip)).await,
+            Some(gzip) => self.source.unpacked_chunk(gzip).boxed().await,
         };
         chunk.map_err(Failure::of_reply)
     }
@@ -117,7 +118,7 @@ impl Source {
     async fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
         match self {
             Self::Pool(body) => body.chunk().await,
-            Self::Reqwest(body) => Box::pin(body.chunk()).await.map_err(Failure::from),
+            Self::Reqwest(body) => body.chunk().boxed().await.map_err(Failure::from),
         }
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::{Request, Response, Uri};
 use toolrail_error::{CallError, ErrorKind, Stage};
 use toolrail_wire::Encoded;
@@ -105,13 +106,13 @@ impl HttpClient {
         let sent = pin!(async {
             let response = match &self.backend {
                 Backend::Pool(pool) => pool.send(&uri, request).await.map(|r| r.map(Source::Pool)),
-                Backend::Reqwest(client) => Box::pin(send_with(client, &uri, request)).await,
+                Backend::Reqwest(client) => send_with(client, &uri, request).boxed().await,
             };
             let response = response.map_err(|failure| failure.of_request(&uri))?;
             ResponseBody::decoded(response)
         });
         match progress.zip(self.write_timeout) {
-            Some((progress, limit)) => Box::pin(progress.unless_stalled(limit, sent)).await,
+            Some((progress, limit)) => progress.unless_stalled(limit, sent).boxed().await,
             None => sent.await,
         }
     }

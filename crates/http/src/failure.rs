@@ -17,6 +17,7 @@ pub(crate) struct Failure {
 }
 
 /// The failure of a request that may have run.
+#[cold]
 pub(crate) fn in_doubt(kind: ErrorKind, message: String) -> CallError {
     CallError::new(kind, message)
         .with_stage(Stage::Call)
@@ -25,6 +26,7 @@ pub(crate) fn in_doubt(kind: ErrorKind, message: String) -> CallError {
 
 impl Failure {
     /// The server has not processed the request.
+    #[cold]
     pub(crate) fn unreached(error: impl Into<BoxError>) -> Self {
         Self {
             error: error.into(),
@@ -32,6 +34,7 @@ impl Failure {
         }
     }
 
+    #[cold]
     pub(crate) fn broken(error: impl Into<BoxError>) -> Self {
         Self {
             error: error.into(),

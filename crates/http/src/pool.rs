@@ -11,6 +11,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::header::{ACCEPT_ENCODING, HOST, PROXY_AUTHORIZATION, RANGE, USER_AGENT};
 use http::uri::Authority;
 use http::{HeaderValue, Request, Response, Uri};
@@ -118,7 +119,9 @@ impl Pool {
             let is_reused = pooled.is_some();
             let connection = match pooled {
                 Some(connection) => connection,
-                None => Box::pin(self.connect(uri))
+                None => self
+                    .connect(uri)
+                    .boxed()
                     .await
                     .map_err(Failure::unreached)?,
             };
@@ -134,7 +137,7 @@ impl Pool {
                 },
                 Connection::Http2(_, mut sender) => {
                     *request.uri_mut() = uri.clone();
-                    let error = match Box::pin(sender.try_send_request(request.clone())).await {
+                    let error = match sender.try_send_request(request.clone()).boxed().await {
                         Ok(response) => return Ok(response.map(|body| Body::new(body, None))),
                         Err(error) => error,
                     };

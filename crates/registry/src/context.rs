@@ -2,6 +2,7 @@
 
 use std::{any::Any, fmt, future::pending, sync::Arc, time::Instant};
 
+use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::{CallError, Caller, Delivery, ErrorKind, Progress, RawJson, RawObject, Stage};
@@ -247,7 +248,7 @@ impl CallContext {
         };
         let error = tokio::select! {
             biased;
-            error = Box::pin(self.given_up()) => error,
+            error = self.given_up().boxed() => error,
             result = work => return result,
         };
         if started {

@@ -36,6 +36,7 @@ impl RpcError {
     pub const URL_ELICITATION_REQUIRED: i64 = -32042;
 
     /// An error without data.
+    #[cold]
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self {
             code,

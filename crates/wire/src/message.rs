@@ -282,6 +282,7 @@ impl Envelope {
         Ok(Message::Response { id, outcome })
     }
 
+    #[cold]
     fn invalid(&self, reason: &str) -> Invalid {
         Invalid {
             id: self.id.clone(),

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::TaskTracker;
@@ -58,7 +59,7 @@ impl Provider {
         }
         let shared = slot.connection().await?;
         if caller.is_unidentified() && self.needs_own_connection(&shared, cx) {
-            return Box::pin(self.connect_for_one_call(cx)).await;
+            return self.connect_for_one_call(cx).boxed().await;
         }
         Ok(shared)
     }

@@ -126,7 +126,7 @@ impl Provider {
         }
         if let Some(state) = tasks::State::of(cx) {
             sent.store(true, Ordering::Relaxed);
-            return Box::pin(self.resume_task(state, slot, cx)).await;
+            return self.resume_task(state, slot, cx).boxed().await;
         }
         let mut may_repeat = true;
         let mut with_tasks = None;
@@ -151,7 +151,7 @@ impl Provider {
                     let Some(task) = tasks::created(&result, asks_for_task) else {
                         return Ok(result);
                     };
-                    return Box::pin(self.follow_task(&task, slot, connection, cx)).await;
+                    return self.follow_task(&task, slot, connection, cx).boxed().await;
                 }
                 Err(error) => error,
             };
@@ -169,7 +169,7 @@ impl Provider {
                 && match tool.filter(|_| mismatch && connection.mirrors_params()) {
                     // The schema may have changed since we listed it.
                     Some(tool) => {
-                        Box::pin(self.relist_tools(&slot)).await;
+                        self.relist_tools(&slot).boxed().await;
                         slot.lists.param_headers(tool) != param_headers
                     }
                     None => errors::needs_new_connection(&error, &connection),

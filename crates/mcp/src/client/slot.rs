@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout};
@@ -219,7 +220,7 @@ impl Slot {
     pub(super) async fn connection(&self) -> Result<Arc<Connection>, CallError> {
         match self.ready() {
             Some(connection) => Ok(connection),
-            None => Box::pin(self.await_connection()).await,
+            None => self.await_connection().boxed().await,
         }
     }
 

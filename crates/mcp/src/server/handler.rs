@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use toolrail_registry::{
     AppHost, Arguments, CallContext, CallError, Caller, Change, ErrorKind, Events, InboundRequest,
     Method, PromptContract, RawObject, ResourceContract, RunContext, Service, ToolResult,
@@ -71,7 +71,7 @@ impl Handler for McpHandler {
         match &*request.method {
             "tools/call" => self.call_tool(&mut request, cx).await,
             // Boxed, so that a tool call's future is no larger than it has to be.
-            _ => Box::pin(self.other(request, cx)).await,
+            _ => self.other(request, cx).boxed().await,
         }
     }
 
@@ -126,9 +126,11 @@ impl McpHandler {
         let offer = TaskOffer::of(request);
         let cx = self.resume(request, Method::CallTool, &name, cx)?;
         if let Some(offer) = offer
-            && let Some(tasks) = Box::pin(self.place_for_task(&offer, &cx)).await?
+            && let Some(tasks) = self.place_for_task(&offer, &cx).boxed().await?
         {
-            return Box::pin(self.call_as_task(request, (offer, tasks), &name, arguments, cx))
+            return self
+                .call_as_task(request, (offer, tasks), &name, arguments, cx)
+                .boxed()
                 .await;
         }
         let outcome = tools.call_tool(&name, arguments, &cx).await;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::FutureExt;
 use toolrail_caller::{NoSlot, Slots};
 
 use super::{Call, Layer, Next};
@@ -45,7 +46,7 @@ impl Layer for Limits {
             return next.run(call).await;
         };
         let route = call.route.clone();
-        let outcome = Box::pin(tokio::time::timeout(limit, next.run(call))).await;
+        let outcome = tokio::time::timeout(limit, next.run(call)).boxed().await;
         outcome.unwrap_or_else(|_| {
             Err(
                 CallError::new(ErrorKind::Timeout, format!("no result in {limit:?}"))

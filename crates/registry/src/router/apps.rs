@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+
 use super::Router;
 use crate::{AppHost, CallContext, CallError, ErrorKind, Route, RouteTable};
 
@@ -13,7 +15,7 @@ impl Router {
         cx: &CallContext,
     ) -> Result<Arc<Route>, CallError> {
         let may_be_page = is_called_by_host(name, cx);
-        if may_be_page && let Some(route) = Box::pin(self.by_own_name(name, cx)).await {
+        if may_be_page && let Some(route) = self.by_own_name(name, cx).boxed().await {
             return Ok(route);
         }
         let route = self.resolve(name, cx).await?;

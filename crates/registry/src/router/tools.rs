@@ -3,6 +3,7 @@
 use std::{pin::pin, sync::Arc};
 
 use async_trait::async_trait;
+use futures_util::FutureExt;
 
 use super::{Router, apps, live::Catalogue, path::Request};
 use crate::{
@@ -59,7 +60,7 @@ impl Router {
             let search = self
                 .tools
                 .after_miss(cx, |provider| provider.could_own(name, max));
-            Box::pin(search).await;
+            search.boxed().await;
             table = self.table_for(name, cx).await;
         }
         if let Some(route) = table.route(name).filter(|route| offered(route)) {

@@ -33,6 +33,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
+use futures_util::FutureExt;
 use tokio::sync::{Mutex, watch};
 use tokio_util::task::TaskTracker;
 use toolrail_config::Config;
@@ -123,7 +124,7 @@ impl System {
     pub(crate) async fn generation(&self) -> Result<Arc<Generation>, CallError> {
         match self.peek() {
             Some(generation) => Ok(generation),
-            None => Box::pin(self.next_generation()).await,
+            None => self.next_generation().boxed().await,
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::{Mutex, Semaphore};
 use toolrail_auth::Caller;
 use toolrail_json::RawObject;
@@ -90,14 +91,14 @@ impl Connection {
             }
             _ => {
                 let turn = match &self.turns {
-                    Some(turns) => Box::pin(turns.clone().acquire_owned()).await.ok(),
+                    Some(turns) => turns.clone().acquire_owned().boxed().await.ok(),
                     None => None,
                 };
                 if !request.runs_code() {
                     self.admit(&request.context.caller)?;
                 }
                 if let (Era::Legacy, Some(level)) = (era, request.log_level) {
-                    Box::pin(self.lower_log_level(level)).await;
+                    self.lower_log_level(level).boxed().await;
                 }
                 let mut exchange = Exchange::start(peer, &mut request, era)?;
                 exchange.turn = turn;

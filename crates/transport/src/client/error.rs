@@ -111,6 +111,7 @@ impl Error {
     }
 
     /// Until [`with_delivery`](Self::with_delivery) says otherwise, the request may have run.
+    #[cold]
     pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,

@@ -99,6 +99,7 @@ impl Peer {
         None
     }
 
+    #[inline(never)]
     fn notification(&self, method: &str, mut params: RawObject, via: Option<u64>) {
         let number = |json: &RawJson| Id::from_json(json)?.as_u64();
         let (id, step) = match method.strip_prefix("notifications/").unwrap_or_default() {
@@ -147,6 +148,7 @@ impl Peer {
         }
     }
 
+    #[inline(never)]
     fn question(self: &Arc<Self>, question: Question, via: Option<u64>) {
         let id = question.id.clone();
         if id.to_json().as_bytes().len() + question.method.len() > MAX_ECHOED {
@@ -191,6 +193,8 @@ impl Peer {
         self.send_later(Message::Response { id, outcome }, self.context());
     }
 
+    #[cold]
+    #[inline(never)]
     fn invalid(
         self: &Arc<Self>,
         text: &Bytes,

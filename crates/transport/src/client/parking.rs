@@ -62,6 +62,7 @@ impl Parking {
     }
 
     /// Keeps the call, and returns the `input_required` result for its caller.
+    #[inline(never)]
     pub(super) fn park(
         &self,
         identity: CallIdentity,
@@ -131,6 +132,7 @@ impl Parking {
 
     /// Takes the call that `retry` names and passes its answer on. A retry that brings no answer
     /// gets the question back, to be asked again, unless the server has withdrawn it.
+    #[inline(never)]
     pub(super) fn resume(
         &self,
         identity: &CallIdentity,

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::timeout;
 use toolrail_json::RawObject;
 
@@ -41,7 +42,7 @@ pub(super) async fn check(peer: &Arc<Peer>, error: Error) -> Error {
     let Some(era) = peer.era().filter(|_| error.hints_at_session()) else {
         return error;
     };
-    if error.status() == Some(429) || !Box::pin(is_lost(peer, era, &error)).await {
+    if error.status() == Some(429) || !is_lost(peer, era, &error).boxed().await {
         return error;
     }
     let message = format!("the server no longer knows us: {}", error.message());

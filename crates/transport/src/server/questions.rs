@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use tokio_util::sync::CancellationToken;
 use toolrail_json::{RawJson, RawObject};
@@ -29,7 +30,9 @@ pub(super) async fn run_rounds(exchange: &Exchange, request: &mut Request) -> An
         if !wants_input(&result) {
             return Ok(result);
         }
-        Box::pin(prepare_retry(exchange, request, &result, round)).await?;
+        prepare_retry(exchange, request, &result, round)
+            .boxed()
+            .await?;
     }
     Err(RpcError::internal(format!(
         "the server still wanted input after {MAX_ROUNDS} rounds"

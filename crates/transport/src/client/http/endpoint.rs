@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, Method, Request, StatusCode, Uri};
 use toolrail_auth::{Credentials, Outbound, Rejection, net};
@@ -120,7 +121,7 @@ impl Endpoint {
             // Neither the body nor the challenge is shown: servers repeat the token in them.
             let is_callers = strategy.is_some_and(|it| it.sends_callers_token(&outbound));
             let error = self.answered(&reply);
-            let body = Box::pin(reply.error_body()).await;
+            let body = reply.error_body().boxed().await;
             let advice = granted_paths(&body).unwrap_or(advice);
             return Err(error
                 .with_challenge(rejection.challenge.is_some())

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
@@ -116,13 +117,18 @@ impl Session {
             };
             drop(body);
             if !reply.status().is_success() {
-                return Some(Err(Box::pin(session.refusal(&peer, reply, Some(id))).await));
+                return Some(Err(session.refusal(&peer, reply, Some(id)).boxed().await));
             }
             if peer.revision.get().is_none() {
                 session.learn(&reply, era);
             }
             if reply.is_event_stream() && session.is_streamable() {
-                return Some(Box::pin(session.follow(&peer, id, reply, era, &context)).await);
+                return Some(
+                    session
+                        .follow(&peer, id, reply, era, &context)
+                        .boxed()
+                        .await,
+                );
             }
             let status = reply.status();
             let max = peer.settings.max_message_bytes;

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, StatusCode, header};
 use tokio::time::Instant;
@@ -81,7 +81,7 @@ impl Dispatcher {
             if let Some(address) = client {
                 head.extensions.insert(address);
             }
-            return Box::pin(self.page(head, body)).await;
+            return self.page(head, body).boxed().await;
         };
         // An SSE client that reaches us past the proxy posts to the public path too.
         let public_path = (endpoint == "messages").then(|| self.routes.public_path());
@@ -117,14 +117,16 @@ impl Dispatcher {
         let response = match (endpoint, &head.method) {
             ("mcp", &Method::POST) => streamable::post(admitted, &mut head.headers, body).await,
             ("mcp", &Method::GET) if sessions => {
-                Box::pin(streamable::get(admitted, &head.headers)).await
+                streamable::get(admitted, &head.headers).boxed().await
             }
             ("mcp", &Method::DELETE) if sessions => {
-                Box::pin(streamable::delete(admitted, &head.headers)).await
+                streamable::delete(admitted, &head.headers).boxed().await
             }
             ("sse", &Method::GET) => sse::open(admitted),
             ("messages", &Method::POST) => {
-                Box::pin(sse::post(admitted, head.uri.query(), &head.headers, body)).await
+                sse::post(admitted, head.uri.query(), &head.headers, body)
+                    .boxed()
+                    .await
             }
             ("sse", _) => Ok(not_allowed("GET")),
             _ => Ok(not_allowed("POST")),

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -123,7 +124,11 @@ async fn serve(stream: TcpStream, client: SocketAddr, service: HttpService) {
         let stream = BatchedStream::from(stream);
         match &service.server().options.tls {
             // Boxed, so that a plain connection's task is no larger for it.
-            Some(tls) => Box::pin(tls.serve(stream, first_byte[0], &service, local, client)).await,
+            Some(tls) => {
+                tls.serve(stream, first_byte[0], &service, local, client)
+                    .boxed()
+                    .await
+            }
             None => service.serve_client(stream, local, client).await,
         }
     }

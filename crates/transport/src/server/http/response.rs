@@ -76,12 +76,14 @@ pub(super) struct Refusal {
 }
 
 impl Refusal {
+    #[cold]
     pub(super) fn new(status: StatusCode, reason: &str) -> Self {
         let id = None;
         let error = invalid_request(reason);
         Self { status, id, error }
     }
 
+    #[cold]
     pub(super) fn bad_request(id: Option<Id>, error: RpcError) -> Self {
         let status = StatusCode::BAD_REQUEST;
         Self { status, id, error }
@@ -171,6 +173,7 @@ impl Pending {
     }
 
     /// The work gets a task of its own, so that a slow reader does not hold up its provider.
+    #[inline(never)]
     fn stream(mut self, work: Work, outbox: Outbox) -> Response {
         let queue = CloseOnDrop(outbox.clone());
         let task = AbortOnDropHandle::new(self.server.spawn(async move {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use http::StatusCode;
 use parking_lot::{Mutex, RwLock};
@@ -130,7 +131,7 @@ impl Sessions {
         transport: Transport,
     ) -> Result<Arc<HttpSession>, Refusal> {
         if let (Some(store), Transport::Streamable) = (self.store(), transport) {
-            Box::pin(self.restore(store, id, admitted)).await?;
+            self.restore(store, id, admitted).boxed().await?;
         }
         let http_session = self.open.read().get(id).cloned().ok_or_else(unknown)?;
         let expected = (transport, admitted.admission.caller.key());

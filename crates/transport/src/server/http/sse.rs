@@ -13,6 +13,7 @@ use crate::wire::Incoming;
 const SESSION_PARAMETER: &str = "sessionId=";
 
 /// Opens a session that lasts as long as the response.
+#[inline(never)]
 pub(super) fn open(admitted: &AdmittedRequest<'_>) -> Result<Response, Refusal> {
     let http_session = admitted
         .dispatcher

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use toolrail_outbox::Outbox;
 
@@ -27,18 +28,18 @@ pub(super) async fn post(
             Incoming::Single(Err(invalid)) if !invalid.is_response => {
                 return Err(Refusal::bad_request(invalid.id, invalid.error));
             }
-            other => return Box::pin(post_other(admitted, headers, other)).await,
+            other => return post_other(admitted, headers, other).boxed().await,
         };
     let call = Call::new(id.clone(), method, params);
     let is_modern = call.is_modern();
     let answered = if call.method == "initialize" && !is_modern {
-        Box::pin(initialize(admitted, headers, call)).await
+        initialize(admitted, headers, call).boxed().await
     } else if !is_modern && let Claim::Legacy(revision) = headers::claim(headers) {
         legacy(admitted, headers, revision, call).await
     } else {
         let listens = call.method == "subscriptions/listen";
         match modern(admitted, std::mem::take(headers), call) {
-            Ok(pending) if listens => Ok(response::listening(Box::pin(pending.respond()).await)),
+            Ok(pending) if listens => Ok(response::listening(pending.respond().boxed().await)),
             Ok(pending) => Ok(pending.respond().await),
             Err(error) => Err(Refusal::bad_request(None, error)),
         }
@@ -159,7 +160,12 @@ async fn legacy(
     let mut work = exchange.start_call(call);
     if let Some(http_session) = http_session.filter(|_| changes_session) {
         work = ready(work.await);
-        Box::pin(admitted.dispatcher.sessions.save(&http_session, admitted)).await?;
+        admitted
+            .dispatcher
+            .sessions
+            .save(&http_session, admitted)
+            .boxed()
+            .await?;
     }
     pending.work = Some(work);
     Ok(pending.respond().await)
