@@ -19,7 +19,10 @@ const RUNS: [&str; 3] = [
     "small,old-client,stdio",
     "tls,http2,tls-client,team,sse,old-upstream",
 ];
-/// A function that is called this often is on the path of each call. Those come first of all.
+/// The run whose calls are the most common kind.
+const PLAIN_RUN: usize = 1;
+/// A function that is called this often is on the path of each call. Those come first of all, so
+/// that a call touches few pages.
 const HOT_CALLS: u64 = 300;
 
 pub(crate) fn run(binary: &Binary) -> anyhow::Result<()> {
@@ -36,15 +39,21 @@ pub(crate) fn run(binary: &Binary) -> anyhow::Result<()> {
             let group = (run, !profile.contains(" tools call "));
             for found in call.captures_iter(&profile) {
                 let usage = functions.entry(found[1].to_owned());
-                let usage = usage.or_insert(Usage { group, calls: 0 });
+                let usage = usage.or_insert(Usage {
+                    group,
+                    calls: [0; RUNS.len()],
+                });
                 usage.group = usage.group.min(group);
-                usage.calls += found[2].parse::<u64>()?;
+                usage.calls[run] += found[2].parse::<u64>()?;
             }
         }
     }
     ensure!(!functions.is_empty(), "{} has no symbols", binary.display());
     let mut functions = Vec::from_iter(functions);
-    functions.sort_by_key(|(_, usage)| (usage.calls < HOT_CALLS, usage.group));
+    functions.sort_by_key(|(_, usage)| {
+        let is_rare = usage.calls.iter().sum::<u64>() < HOT_CALLS;
+        (usage.calls[PLAIN_RUN] < HOT_CALLS, is_rare, usage.group)
+    });
     let lines = functions.iter().map(|(symbol, _)| format!("{symbol}\n"));
     fs::write(testkit::workspace().join(FILE), String::from_iter(lines))?;
     println!("{} functions are in {FILE}", functions.len());
@@ -54,7 +63,7 @@ pub(crate) fn run(binary: &Binary) -> anyhow::Result<()> {
 struct Usage {
     /// The first kind of process that calls it.
     group: (usize, bool),
-    calls: u64,
+    calls: [u64; RUNS.len()],
 }
 
 /// Callgrind's profile of each toolrail process that these parts of the benchmark start.
