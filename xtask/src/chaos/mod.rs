@@ -26,8 +26,9 @@ use self::gateway::Gateway;
 use self::ledger::{Audit, HEALTHY, p99};
 use self::traffic::Traffic;
 
-/// The gateway closes a pooled connection within two of its four-second idle periods.
-const POOL_EXPIRY: Duration = Duration::from_secs(10);
+/// The gateway closes a pooled connection within two of its four-second idle periods, and gives
+/// the pages of its buffers back within four seconds more.
+const POOL_EXPIRY: Duration = Duration::from_secs(14);
 
 /// A shorter run is too noisy for its times and its memory to be judged.
 const MIN_JUDGED_CALLS: usize = 100_000;
