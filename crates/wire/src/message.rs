@@ -138,13 +138,10 @@ impl Id {
         if !matches!(value.first()?, b'"' | b'-' | b'0'..=b'9') {
             return None;
         }
-        let number = value.iter().try_fold(0_u64, |number, &byte| {
-            let digit = char::from(byte).to_digit(10)?;
-            number.checked_mul(10)?.checked_add(digit.into())
-        });
+        let number = std::str::from_utf8(value).ok()?.parse();
         // A copy, since an id can outlive the large message that it came in.
         let copy = || RawJson::from_validated(Bytes::copy_from_slice(value));
-        Some(number.map_or_else(|| Self::Other(copy()), Self::Number))
+        Some(number.map_or_else(|_| Self::Other(copy()), Self::Number))
     }
 
     /// The id as it arrived.

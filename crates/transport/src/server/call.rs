@@ -83,7 +83,9 @@ impl Call {
     /// Whether only a client without sessions would send this.
     pub(super) fn is_modern(&self) -> bool {
         matches!(&*self.method, "server/discover" | "subscriptions/listen")
-            || self.version().is_some_and(|version| !is_legacy(version))
+            || self
+                .version()
+                .is_some_and(|version| legacy_revision(version).is_none())
     }
 
     /// The settings that a modern request must carry.
@@ -118,9 +120,8 @@ impl Call {
                 "the client's capabilities are longer than {MAX_CAPABILITIES_BYTES} bytes"
             )));
         }
-        let revision = Revision::parse(&asked).filter(|known| known.era() == Era::Legacy);
         Ok(ClientSettings {
-            revision: revision.unwrap_or(Revision::LATEST_LEGACY),
+            revision: legacy_revision(&asked).unwrap_or(Revision::LATEST_LEGACY),
             capabilities: RawJson::from_validated(Bytes::copy_from_slice(capabilities)),
             // Legacy servers log without being asked, and legacy clients count on that.
             log_level: Some(Level::INFO),
@@ -139,8 +140,8 @@ impl ClientSettings {
     }
 }
 
-fn is_legacy(version: &str) -> bool {
-    Revision::parse(version).is_some_and(|known| known.era() == Era::Legacy)
+pub(super) fn legacy_revision(version: &str) -> Option<Revision> {
+    Revision::parse(version).filter(|known| known.era() == Era::Legacy)
 }
 
 pub(super) fn unsupported_version(requested: &str) -> RpcError {

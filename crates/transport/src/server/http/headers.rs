@@ -2,8 +2,8 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue, header::ACCEPT};
 
-use crate::server::call::{Call, ClientSettings, unsupported_version};
-use crate::wire::{Era, Revision, RpcError, header};
+use crate::server::call::{Call, ClientSettings, legacy_revision, unsupported_version};
+use crate::wire::{Revision, RpcError, header};
 
 /// What the headers say of the client's era.
 pub(super) enum Claim {
@@ -14,10 +14,9 @@ pub(super) enum Claim {
 }
 
 pub(super) fn claim(headers: &HeaderMap) -> Claim {
-    match version(headers).map(Revision::parse) {
-        None => Claim::Legacy(None),
-        Some(Some(revision)) if revision.era() == Era::Legacy => Claim::Legacy(Some(revision)),
-        Some(_) => Claim::Modern,
+    match version(headers).map(legacy_revision) {
+        Some(None) => Claim::Modern,
+        named => Claim::Legacy(named.flatten()),
     }
 }
 
