@@ -12,6 +12,7 @@ use crate::{Error, folders, template};
 
 const PUBLIC_HEADERS: [&str; 3] = ["accept", "content-type", "user-agent"];
 const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
+const LONG_OPTIONS: [&str; 5] = ["-path", "-port", "-profile", "-project", "-protocol"];
 /// A run of letters and digits of this length is no word.
 const MIN_TOKEN_LENGTH: usize = 20;
 
@@ -213,18 +214,33 @@ fn is_masked(program: Program, text: &str) -> bool {
     program.mask(text) != text
 }
 
-/// Whether `text` follows a `-p` that is not for a port, a file, or the package that `npx` runs.
+/// Whether `text` is a password after `-p`, in a word of its own or joined to it as MySQL wants.
 fn is_short_password(earlier: &[String], text: &str) -> bool {
-    let [program, options @ .., last] = earlier else {
+    let [program, options @ ..] = earlier else {
         return false;
     };
+    let (before, value) = match (options, text.split_at_checked(2)) {
+        ([before @ .., last], _) if last.eq_ignore_ascii_case("-p") => (before, text),
+        (_, Some(("-p" | "-P", value))) if !is_long_option(text) => {
+            (options, value.trim_start_matches('='))
+        }
+        _ => return false,
+    };
     let is_package =
-        Path::new(program).ends_with("npx") && options.iter().all(|it| it.starts_with('-'));
-    let mut numbers = text.split([':', '.', '/']);
+        Path::new(program).ends_with("npx") && before.iter().all(|it| it.starts_with('-'));
+    let mut numbers = value.split([':', '.', '/']);
     let is_port = numbers.all(|it| it.parse::<u16>().is_ok() || matches!(it, "tcp" | "udp"));
     // A bare word may be a password even if the current folder has a file of that name.
-    let is_file = text.contains(['/', '\\', '.']) && Path::new(text).exists();
-    last.eq_ignore_ascii_case("-p") && !is_package && !is_port && !is_file
+    let is_file = value.contains(['/', '\\', '.']) && Path::new(value).exists();
+    let is_written_out = (pieces(value).iter())
+        .any(|piece| matches!(piece, Piece::Literal(literal) if !literal.is_empty()));
+    is_written_out && !is_package && !is_port && !is_file
+}
+
+/// Go and PowerShell write long options with one dash.
+fn is_long_option(text: &str) -> bool {
+    let name = text.split('=').next().unwrap_or_default();
+    LONG_OPTIONS.contains(&&*name.to_ascii_lowercase())
 }
 
 /// Such as the password of a connection string, or an option in the script of `sh -c`.
@@ -273,6 +289,15 @@ mod tests {
             ("uvx -p 3.12", false),
             ("npx -y -p db-server", false),
             ("db-server -u ana", false),
+            ("db-server -u ana -phunter2", true),
+            ("db-server -Phunter", true),
+            ("db-server -p=hunter2", true),
+            ("db-server -pñandú", true),
+            ("db-server -p5432", false),
+            ("db-server -p${DB}", false),
+            ("db-server -p", false),
+            ("db-server -Port", false),
+            ("db-server -profile=work", false),
         ] {
             assert_eq!(has_secret_part(command), expected, "as a script: {command}");
             let mut words = Vec::from_iter(command.split(' ').map(String::from));
