@@ -366,3 +366,30 @@ async fn sweep(pool: Weak<Pool>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+    use crate::{options::Options, resolver::Resolver};
+
+    #[test]
+    fn a_socket_that_has_outlived_its_runtime_is_closed() {
+        let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let uri = Uri::try_from(format!("http://{}", server.local_addr().unwrap())).unwrap();
+        let pool = Pool::new(Dialer::new(&Options::default(), Resolver::default()));
+        for idle_time in [Duration::ZERO, IDLE_TIMEOUT] {
+            let mut runtime = tokio::runtime::Builder::new_current_thread();
+            runtime.enable_all().build().unwrap().block_on(async {
+                tokio::time::pause();
+                tokio::time::advance(idle_time).await;
+                tokio::time::resume();
+                pool.keep(pool.connect(&uri).await.unwrap(), Handle::current().id());
+            });
+        }
+        let (mut first, _) = server.accept().unwrap();
+        first.set_read_timeout(Some(IDLE_TIMEOUT)).unwrap();
+        assert_eq!(first.read(&mut [0]).unwrap(), 0);
+    }
+}
